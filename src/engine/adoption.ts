@@ -1,5 +1,6 @@
+import { PLAIN_QUESTION } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
-import { adopt } from '../rollout/idle.ts';
+import { adopt } from '../rollout/known-good.ts';
 import { isLive } from '../rollout/pool.ts';
 import type { PoolRecord } from '../rollout/state.ts';
 import { reportToFleet } from './fleet.ts';
@@ -9,7 +10,7 @@ import { readRecord, updateRecord } from './records.ts';
 export async function adoptPool(site: Site): Promise<PoolRecord> {
   const known = await readRecord(site);
   if (known.seen) return known;
-  const view = await (await site.pool()).observe({ revisions: [], operations: [], providerHealth: false });
+  const view = await (await site.pool()).observe(PLAIN_QUESTION);
   const record = await updateRecord(site, (current) => {
     if (current.seen) return undefined;
     const next = { ...current };

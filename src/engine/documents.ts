@@ -1,17 +1,9 @@
-import * as z from 'zod';
+import type * as z from 'zod';
 import { Failure } from '../ports/failure.ts';
 import type { Store } from '../ports/store.ts';
-import { FORMAT } from '../rollout/format.ts';
+import { refuseNewer } from '../ports/versioned.ts';
 
 const MOST_TRIES = 100;
-const versioned = z.object({ format: z.number() });
-
-export function refuseNewer(format: number, what: string): void {
-  if (format <= FORMAT) return;
-  throw new Failure('corrupt', `${what} has format ${format}, and this noderoll reads up to ${FORMAT}.`, {
-    wayOut: 'Upgrade noderoll here.',
-  });
-}
 
 export function parseDocument<T>(store: Store, key: string, body: string, schema: z.ZodType<T>): T {
   const where = `${store.url.replace(/\/$/, '')}/${key}`;
@@ -26,7 +18,7 @@ export function parseDocument<T>(store: Store, key: string, body: string, schema
     // The parser's message quotes the text, which may hold user data.
     throw corrupt('it is not JSON');
   }
-  refuseNewer(versioned.safeParse(data).data?.format ?? 0, `The stored state ${where}`);
+  refuseNewer(data, `The stored state ${where}`);
   const parsed = schema.safeParse(data);
   if (parsed.success) return parsed.data;
   throw corrupt(`${parsed.error.issues[0]?.path.join('.') || 'its top level'} is not what noderoll wrote`);

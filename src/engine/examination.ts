@@ -1,4 +1,5 @@
 import { explain, Failure } from '../ports/failure.ts';
+import { PLAIN_QUESTION } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
 import { examined } from '../rollout/requests.ts';
 import { counted } from '../rollout/wording.ts';
@@ -52,8 +53,8 @@ async function sightOf(site: Site, by: string): Promise<string> {
 export async function examine(site: Site, by: string): Promise<Finding[]> {
   const state = await finding('state', () => stateOf(site));
   const pool = await finding('pool', async () => {
-    const memory = state.result === 'ok' ? memoryOf(await readRecord(site)) : { revisions: [] };
-    const view = await (await site.pool()).observe({ ...memory, operations: [], providerHealth: false });
+    const memory = state.result === 'ok' ? memoryOf(await readRecord(site)) : {};
+    const view = await (await site.pool()).observe({ ...PLAIN_QUESTION, ...memory });
     return `${counted(view.desired, 'node')}, launching ${view.target.label}`;
   });
   if (state.result !== 'ok' || pool.result !== 'ok') return [state, pool];

@@ -2,9 +2,11 @@ import { Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
 import { mustMove } from '../rollout/blockers.ts';
 import { ASSUMED_CYCLE_MS, cycleOf } from '../rollout/estimate.ts';
-import { type Forecast, forecast, forecastFrom } from '../rollout/forecast.ts';
-import { outdatedNodes, startTarget } from '../rollout/idle.ts';
+import { type Forecast, forecast } from '../rollout/forecast.ts';
+import { startTarget } from '../rollout/idle.ts';
+import { wayBackFrom } from '../rollout/known-good.ts';
 import { wishOf } from '../rollout/pin.ts';
+import { outdatedNodes } from '../rollout/pool.ts';
 import { requestFor } from './command.ts';
 import { listHistory } from './history.ts';
 import { observe, obstacleOf } from './observe.ts';
@@ -31,7 +33,7 @@ export async function plan(
   const pods = (await api?.pods(nodes.flatMap(({ id }) => seen.cluster?.nodes.get(id)?.name ?? []))) ?? seen.pods;
   const keys = new Set([...pods.values()].flat().flatMap((pod) => (mustMove(pod) && pod.workload) || []));
   const workloads = (await api?.workloads([...keys])) ?? seen.workloads;
-  const wayBack = { obstacle: await obstacleOf(await site.pool(), forecastFrom(record, seen, to)) };
+  const wayBack = { obstacle: await obstacleOf(await site.pool(), wayBackFrom(record, seen, to)) };
 
   const timed = (await listHistory(site, 5)).find(({ summary }) => cycleOf(summary) !== undefined)?.summary;
   const prospect = { to, refresh: options.refresh === true, cycleMs: (timed && cycleOf(timed)) ?? ASSUMED_CYCLE_MS };

@@ -2,6 +2,7 @@ import type { Site } from '../ports/site.ts';
 import { type Decision, decide, type Next } from '../rollout/decide.ts';
 import { nextRequest } from '../rollout/idle.ts';
 import type { Observation } from '../rollout/observation.ts';
+import { QUICKEST_POLL_MS, withinReadRate } from '../rollout/pacing.ts';
 import { MINUTE_MS, SECOND_MS } from '../rollout/policy.ts';
 import { expectLanding, settle } from '../rollout/settle.ts';
 import type { PoolRecord, Request } from '../rollout/state.ts';
@@ -16,7 +17,6 @@ export const LEASE_MS = 8 * SECOND_MS;
 export const MARGIN_MS = 6 * SECOND_MS;
 /** A process that was suspended must not act on what it saw before. */
 const OLDEST_OBSERVATION_MS = 2 * MINUTE_MS;
-const QUICKEST_POLL_MS = SECOND_MS / 2;
 
 /** What one runner carries from step to step. Losing it costs a read, and nothing else. */
 export interface Run {
@@ -58,19 +58,6 @@ async function decideWithSlot(site: Site, record: PoolRecord, observation: Obser
   if (!begun) return decision;
   const full = await claimSlot(site, begun.cause === 'rollback' || observation.pool.upgrade?.state === 'running');
   return full ? decide(record, { ...observation, fleet: { ...observation.fleet, full } }, site.clock.now()) : decision;
-}
-
-/** No sooner than the pool may be read again, unless a drain has use for a look at the cluster alone. */
-function paced({ state, next }: Decision, observation: Observation, now: number): Next {
-  // Each step lists every Node, so a large pool's steps keep a millisecond a node apart.
-  const restMs = observation.pool.desired > QUICKEST_POLL_MS ? observation.pool.desired : 0;
-  if (next.waitMs === 0) return { ...next, waitMs: state.rollout ? restMs : 0 };
-  const readableInMs = observation.at + observation.pool.traits.readEveryMs - now;
-  const draining = Object.values(state.rollout?.drains ?? {}).some(({ drainedAt }) => drainedAt === undefined);
-  return {
-    ...next,
-    waitMs: Math.max(next.waitMs, restMs, draining ? Math.min(QUICKEST_POLL_MS, readableInMs) : readableInMs),
-  };
 }
 
 /** Sends the actions that `saved` licenses, and books their answers. */
@@ -141,7 +128,8 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   run.loaded = saved;
   logNews(site, stored, state);
   const after = await flushed(site, run, await carryOut(site, run, saved, decision));
-  return decision.next.kind === 'done'
-    ? again(after, 0)
-    : { record: after, next: paced(decision, observation, clock.now()) };
+  const { next } = decision;
+  if (next.kind === 'done') return again(after, 0);
+  const waitMs = withinReadRate(next.waitMs, state.rollout, observation, clock.now());
+  return { record: after, next: { ...next, waitMs } };
 }

@@ -1,5 +1,6 @@
 import { explain, isTransient } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
+import { refuseNewer } from '../ports/versioned.ts';
 import type { Payload, Turn } from '../ports/workflow.ts';
 import type { Next } from '../rollout/decide.ts';
 import { FORMAT } from '../rollout/format.ts';
@@ -9,7 +10,6 @@ import type { PoolRecord } from '../rollout/state.ts';
 import { backOff } from './backoff.ts';
 import { requestFor } from './command.ts';
 import { startExecution } from './dispatch.ts';
-import { refuseNewer } from './documents.ts';
 import { flush } from './outbox.ts';
 import { updateRecord } from './records.ts';
 import { type Run, step } from './step.ts';
@@ -57,7 +57,7 @@ async function takeOver(site: Site, handle: string | undefined): Promise<number>
 
 /** One call of a cloud workflow to its function. It keeps stepping for up to `budgetMs` while work is hot. */
 export async function turn(site: Site, given: Payload, { budgetMs }: { budgetMs: number }): Promise<Turn> {
-  refuseNewer(given.format ?? FORMAT, "The workflow's payload");
+  refuseNewer(given, "The workflow's payload");
   if (given.op === 'give-up') return giveUp(site, given, given.error ?? 'an unknown error');
   const generation = given.generation ?? (await takeOver(site, given.handle));
   const payload: Payload = { format: FORMAT, pool: site.name, generation, turns: (given.turns ?? 0) + 1 };

@@ -13,6 +13,9 @@ export interface Question extends Memory {
   readonly providerHealth: boolean;
 }
 
+/** For a look from outside any rollout. */
+export const PLAIN_QUESTION: Question = { revisions: [], operations: [], providerHealth: false };
+
 /** Reading a pool. Calls grow with pages, not with nodes. Every method of a pool fails with a `Failure`. */
 export interface PoolReader {
   /** Cheap: no nodes. A sweep asks many pools at once, and the adapter may answer them with one call. */

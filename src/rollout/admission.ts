@@ -3,7 +3,7 @@ import { beginDrain } from './drain.ts';
 import type { Member } from './health.ts';
 import { inDrainOrder } from './order.ts';
 import type { Proposal } from './proposal.ts';
-import { type Census, censusOf, type Scene, setAside, type Window } from './scene.ts';
+import { type Census, censusOf, type Scene, setAside, surplusOf, type Window } from './scene.ts';
 import type { Rollout } from './state.ts';
 import { counted } from './wording.ts';
 import { countByZone, isFullest, lackingByZone } from './zones.ts';
@@ -57,10 +57,13 @@ export function admitOutdated(
   const tooManyAil = ailing > roundedUp(rollout.policy.maxUnhealthy, size);
   let slack = slackOf(rollout, scene, census, window);
   let free = freeDrains(rollout, census, window);
-  let allowance = waiting.length - window.drainDownTo;
+  const atBarrier = waiting.length <= window.drainDownTo;
+  const surplus = surplusOf(scene, census, window);
+  const due = atBarrier ? waiting.filter((member) => surplus.has(member)) : waiting;
+  let allowance = atBarrier ? due.length : waiting.length - window.drainDownTo;
   let replacements = waiting.length + census.aside.length + census.veterans.length + healthyFresh.length - size;
   let holdUp: string | undefined;
-  if (allowance <= 0 || free <= 0 || (slack < 0 && !waiting.some(({ expendable }) => expendable))) return undefined;
+  if (allowance <= 0 || free <= 0 || (slack < 0 && !due.some(({ expendable }) => expendable))) return undefined;
 
   const { hard } = rollout.leg.survey;
   const undrained = members.filter(({ node }) => !(node.id in rollout.drains));
@@ -68,7 +71,7 @@ export function admitOutdated(
     [],
     members.filter(({ serving }) => serving),
   );
-  const candidates = waiting.map((member) => ({
+  const candidates = due.map((member) => ({
     node: member.node,
     member,
     ailing: member.expendable || member.health === 'unhealthy',
@@ -101,7 +104,8 @@ export function admitOutdated(
         holdUp = `${node.id} holds volumes bound to ${node.zone}, where no other node could take them; a maxSurge of ${zones.length} puts a new node in every zone`;
         return 'passed';
       }
-      const because = replacements > 0 ? 'its replacement is healthy' : 'within maxUnavailable';
+      const covered = replacements > 0 ? 'its replacement is healthy' : 'within maxUnavailable';
+      const because = atBarrier ? 'a rollback would not need it, and a new node needs its place' : covered;
       beginDrain(rollout, member, first ? member.reading.detail : because, out);
       room.set(node.zone, (room.get(node.zone) ?? 0) - cost);
       slack -= cost;
@@ -141,7 +145,9 @@ export function admitExcess(rollout: Rollout, scene: Scene, census: Census, wind
           (b.node.launchedAt ?? Number.MAX_VALUE) - (a.node.launchedAt ?? Number.MAX_VALUE),
       ),
   );
-  const settling = keepers.some(({ health }) => health === 'booting' || health === 'suspect');
+  const settling = keepers.some(
+    ({ health, kube }) => health === 'booting' || health === 'suspect' || kube?.marks.includes('cordon'),
+  );
   let slack = slackOf(rollout, scene, census, { ...window, unavailable: 0 });
   let free = freeDrains(rollout, census, window);
   const isAffordable = ({ expendable, serving }: Member): boolean => expendable || slack - Number(serving) >= 0;
@@ -149,7 +155,7 @@ export function admitExcess(rollout: Rollout, scene: Scene, census: Census, wind
   for (; excess > 0 && free > 0; excess -= 1) {
     const affordable = [...candidates].filter(isAffordable);
     const evening = rollout.evenZones ? affordable.find(({ node }) => isFullest(zones, node.zone)) : affordable[0];
-    // A node that is still booting may yet make room for a choice that keeps the zones even.
+    // A node that is booting, or about to be uncordoned, may yet make room for a better choice.
     const next = evening ?? (settling ? undefined : affordable[0]);
     if (!next) return settling || Object.keys(rollout.drains).length > 0;
     beginDrain(rollout, next, `the pool has more nodes than its size of ${scene.size}`, out);

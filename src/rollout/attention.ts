@@ -1,8 +1,9 @@
 import { mustMove } from './blockers.ts';
 import type { ClusterView, Pod, WorkloadKey } from './cluster.ts';
 import { watchBefore } from './health.ts';
+import { sizeOf } from './ledger.ts';
 import type { PoolNode, PoolView } from './pool.ts';
-import { presentNodes, rolesOf } from './roles.ts';
+import { isOnTrial, presentNodes, rolesOf } from './roles.ts';
 import type { Rollout } from './state.ts';
 import { nextToSurvey } from './survey.ts';
 
@@ -36,6 +37,7 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
 
   const draining: PoolNode[] = [];
   const drained: PoolNode[] = [];
+  const kept: PoolNode[] = [];
   const inDoubt: PoolNode[] = [];
   const healthy: PoolNode[] = [];
   const outdated: PoolNode[] = [];
@@ -44,12 +46,16 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
     const drain = drains[node.id];
     const watch = watchBefore(rollout, node, role, now);
     if (drain && drain.drainedAt === undefined) draining.push(node);
-    else if (drain && (!keepsDrained || watch)) drained.push(node);
+    else if (drain) (keepsDrained && !watch && !isOnTrial(rollout, node) ? kept : drained).push(node);
     if (role === 'outdated' && !drain) outdated.push(node);
     if (drain || !cluster.nodes.get(node.id)?.ready) continue;
     if (watch && (!watch.proven || watch.streak < 0)) inDoubt.push(node);
     else if (role === 'fresh') healthy.push(node);
   }
+
+  // Only a node that this step sees empty may be removed, and blue beyond the pool's size is not kept.
+  const surplus = outdated.length + Object.keys(drains).length - sizeOf(rollout.ledger);
+  drained.push(...kept.slice(0, Math.max(0, surplus)));
 
   // Healthy new nodes take turns, by the clock, so that this needs no stored cursor.
   const turn = Math.floor(now / 1000) * HEALTHY_A_STEP;

@@ -1,8 +1,7 @@
 import type { Observation } from './observation.ts';
 import type { Wish } from './pin.ts';
-import { isLive, type PoolNode, type Revision } from './pool.ts';
+import { isLive, type Revision } from './pool.ts';
 import type { Proposal } from './proposal.ts';
-import { portReader, readingOf } from './reading.ts';
 import type { Cause, PoolRecord, Rollout } from './state.ts';
 import { strategyOf } from './strategies.ts';
 import { beginLeg, newLeg } from './transitions.ts';
@@ -17,13 +16,6 @@ export interface Intent {
   readonly forced?: boolean | undefined;
   /** Nodes to replace whatever their revision. */
   readonly condemned?: string[];
-}
-
-export function healthyNodes(observation: Observation): PoolNode[] {
-  const portOf = portReader(observation, observation.policy.health);
-  return observation.pool.nodes.filter(
-    (node) => isLive(node) && readingOf(node, portOf(node), observation, false).kind === 'pass',
-  );
 }
 
 function opening({ cause, by, from, to, leg }: Rollout): string {

@@ -1,12 +1,11 @@
-import { healthyNodes } from './begin.ts';
 import { foreseenBlocker, missingLabels, mustMove, nameOf } from './blockers.ts';
 import type { Pod } from './cluster.ts';
 import { expectedMs } from './estimate.ts';
-import { outdatedNodes } from './idle.ts';
+import { healthyNodes, wayBackFrom } from './known-good.ts';
 import type { Observation } from './observation.ts';
 import { inDrainOrder } from './order.ts';
-import { isLive, type PoolNode, type Revision } from './pool.ts';
-import { lastKnownGood, refusal } from './preflight.ts';
+import { isLive, outdatedNodes, type PoolNode, type Revision } from './pool.ts';
+import { refusal } from './preflight.ts';
 import { barred } from './quarantine.ts';
 import { closedBecause } from './schedule.ts';
 import type { PoolRecord } from './state.ts';
@@ -35,16 +34,6 @@ export interface Prospect {
   readonly to: Revision;
   readonly refresh: boolean;
   readonly cycleMs: number;
-}
-
-export function forecastFrom(record: PoolRecord, observation: Observation, to: Revision): Revision | undefined {
-  const healthy = healthyNodes(observation);
-  return lastKnownGood(
-    record,
-    observation.pool,
-    healthy.length > 0 ? healthy : observation.pool.nodes.filter(isLive),
-    to.id,
-  );
 }
 
 /** The kubelet and the cloud set the labels of Kubernetes' own domains on every new node. */
@@ -107,10 +96,10 @@ function ordered(
   return order;
 }
 
-/** `observation` has the pods of every outdated node, and the way back from `forecastFrom`. */
+/** `observation` has the pods of every outdated node, and says whether the way back is open. */
 export function forecast(record: PoolRecord, observation: Observation, { to, refresh, cycleMs }: Prospect): Forecast {
   const { pool, policy, cluster, fleet } = observation;
-  const from = forecastFrom(record, observation, to);
+  const from = wayBackFrom(record, observation, to);
   const nodes = refresh ? pool.nodes.filter(isLive) : outdatedNodes(pool, to);
   const podsOn = ({ id }: PoolNode): readonly Pod[] => observation.pods.get(cluster?.nodes.get(id)?.name ?? '') ?? [];
   const found = podFindings(nodes.flatMap(podsOn), observation);

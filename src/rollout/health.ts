@@ -3,7 +3,7 @@ import type { Observation } from './observation.ts';
 import type { HealthPolicy } from './policy.ts';
 import type { PoolNode } from './pool.ts';
 import { failing, portReader, type Reading, readingOf, unknown } from './reading.ts';
-import { presentNodes, type Role, rolesOf } from './roles.ts';
+import { isOnTrial, presentNodes, type Role, rolesOf } from './roles.ts';
 import type { Rollout, Watch } from './state.ts';
 import { workloadGate } from './workload-gate.ts';
 
@@ -41,7 +41,7 @@ function looksAt(rollout: Rollout, observation: Observation): Look[] {
   const portOf = portReader(observation, rollout.policy.health);
   const looks = presentNodes(rollout, observation.pool).map((node): Look => {
     const role = roleOf(node);
-    const onTrial = role === 'fresh' || rollout.tried.includes(node.revision) || node.id in rollout.leg.failed;
+    const onTrial = role === 'fresh' || isOnTrial(rollout, node);
     const reading = readingOf(node, portOf(node), observation, onTrial);
     const before = watchBefore(rollout, node, role, observation.at);
     return { node, kube: observation.cluster?.nodes.get(node.id), role, onTrial, reading, before };

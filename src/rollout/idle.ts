@@ -1,10 +1,11 @@
-import { begin, healthyNodes, type Intent } from './begin.ts';
+import { begin, type Intent } from './begin.ts';
 import type { Entry } from './journal.ts';
+import { adopt, healthyNodes, rollbackDestination, wayBackFrom } from './known-good.ts';
 import type { Observation } from './observation.ts';
 import { aim, restingRevision, type Wish, wishOf } from './pin.ts';
 import { MINUTE_MS, SECOND_MS } from './policy.ts';
-import { isLive, type PoolNode, type PoolView, type Revision } from './pool.ts';
-import { lastKnownGood, overLimit, refusal, wrongCluster } from './preflight.ts';
+import { isLive, outdatedNodes, type Revision } from './pool.ts';
+import { overLimit, refusal, wrongCluster } from './preflight.ts';
 import type { Proposal } from './proposal.ts';
 import { barred, quarantine } from './quarantine.ts';
 import { answer, examined, objection } from './requests.ts';
@@ -18,21 +19,6 @@ const REQUEST_LIFE_MS = 15 * MINUTE_MS;
 
 type Reply = Omit<Answer, 'request'>;
 const refused = (reason: string): Reply => ({ outcome: 'refused', reason });
-
-/** Takes note of a pool as it is. Drift that is there already waits for a person. */
-export function adopt(record: PoolRecord, pool: PoolView, healthy: readonly PoolNode[]): void {
-  record.good ??= lastKnownGood(record, pool, healthy, pool.target.id);
-  record.seen ??= pool.target;
-}
-
-/** Where `rollback` on an idle pool goes. */
-export function rollbackDestination(record: PoolRecord, target: Revision): Revision | undefined {
-  return record.good?.id === target.id ? record.previous : record.good;
-}
-
-export function outdatedNodes(pool: PoolView, to: Revision): PoolNode[] {
-  return pool.nodes.filter((node) => (isLive(node) || node.state === 'standby') && node.revision !== to.id);
-}
 
 /** Why the fleet or the calendar keeps a rollout from beginning just now. */
 function notNow({ fleet, schedule, at }: Observation, keepsHours: boolean): string | undefined {
@@ -61,13 +47,13 @@ function change(
   out: Proposal,
 ): Reply {
   const { pool } = observation;
-  const healthy = healthyNodes(observation);
   const live = pool.nodes.filter(isLive);
   const condemned = request.refresh ? live.map(({ id }) => id) : [];
   const differs = outdatedNodes(pool, to).length > 0 || (to.id !== wish.revision.id && pool.target.id !== to.id);
   if (!differs && condemned.length === 0) {
     record.seen = wish.revision;
-    if (healthy.length > 0 && record.good?.id !== to.id) [record.previous, record.good] = [record.good, to];
+    if (healthyNodes(observation).length > 0 && record.good?.id !== to.id)
+      [record.previous, record.good] = [record.good, to];
     return { outcome: 'up-to-date', reason: live.length > 0 ? `every node runs ${to.label}` : 'the pool is empty' };
   }
   if (request.refresh && pool.upgrade) {
@@ -75,11 +61,10 @@ function change(
       withWayOut('The provider replaces the nodes of this pool, and only for a change.', 'Start without --refresh'),
     );
   }
-  const from = lastKnownGood(record, pool, healthy.length > 0 ? healthy : live, to.id);
   const intent = {
     cause: differs ? 'change' : 'refresh',
     by: request.by,
-    from,
+    from: wayBackFrom(record, observation, to),
     to,
     forced: request.force,
     condemned,

@@ -3,9 +3,10 @@ import type { Member } from './health.ts';
 import { reconcile, reflects, sizeOf } from './ledger.ts';
 import { nodePlanner } from './node-planner.ts';
 import type { Observation } from './observation.ts';
+import { pace } from './pacing.ts';
 import { aim, restingRevision, type Wish, wishOf } from './pin.ts';
 import type { Planner, Standing } from './planner.ts';
-import { MINUTE_MS, SECOND_MS } from './policy.ts';
+import { MINUTE_MS } from './policy.ts';
 import type { Proposal } from './proposal.ts';
 import { providerPlanner } from './provider-planner.ts';
 import { barred } from './quarantine.ts';
@@ -16,9 +17,6 @@ import { closedBecause } from './schedule.ts';
 import type { PoolRecord, Rollout } from './state.ts';
 import { conclude, fail, finish, halt, retarget } from './transitions.ts';
 import { withWayOut } from './wording.ts';
-
-const HOT_POLL_MS = 2 * SECOND_MS;
-const SLOWEST_POLL_MS = MINUTE_MS;
 
 /** Lets a newer revision take over. A rollback runs to its end first. */
 function followWish(record: PoolRecord, rollout: Rollout, wish: Wish, observation: Observation, out: Proposal): void {
@@ -92,13 +90,6 @@ function onVerdict(
   }
 }
 
-/** Polls quickly while nodes are in flight, and less and less often as a quiet wait goes on. */
-function pace(rollout: Rollout, hot: boolean, quietSince: number | undefined, out: Proposal): void {
-  const { intervalMs } = rollout.policy.health;
-  if (hot) out.wake(Math.min(intervalMs, Math.max(HOT_POLL_MS, rollout.ledger.desired)));
-  else out.wake(Math.max(intervalMs, Math.min(SLOWEST_POLL_MS, (out.now - (quietSince ?? out.now)) / 10)));
-}
-
 function forgetDeparted(rollout: Rollout, members: readonly Member[]): void {
   const present = new Set(members.map(({ node }) => node.id));
   const stays = (id: string): boolean => present.has(id) || rollout.ledger.removed[id]?.confirmed === false;
@@ -136,7 +127,7 @@ function end(record: PoolRecord, rollout: Rollout, wish: Wish, observation: Obse
   finish(record, rollout, out);
 }
 
-function act(
+function onStanding(
   record: PoolRecord,
   rollout: Rollout,
   standing: Standing,
@@ -216,7 +207,8 @@ export function continueRollout(
     pace(rollout, !rested, rollout.halt.at, out);
     return { members, atRest: rested || out.now - rollout.halt.at > 2 * MINUTE_MS };
   }
-  if (verdict.kind === 'open') act(record, rollout, planner.advance(rollout, scene, out), wish, observation, out);
+  if (verdict.kind === 'open')
+    onStanding(record, rollout, planner.advance(rollout, scene, out), wish, observation, out);
   else {
     show(rollout, 'check-health', verdict.text);
     pace(rollout, false, undefined, out);

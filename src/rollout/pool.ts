@@ -1,6 +1,9 @@
 import * as z from 'zod';
 import { type Json, jsonSchema } from './json.ts';
 
+/** The tag or label of an image that names one build across regions and clouds. */
+export const RELEASE_TAG = 'noderoll-release';
+
 /** What a node is built from, with everything that floats resolved. */
 export const revisionSchema = z.object({
   /** A hash of the content: a new version that changes nothing has the same id, and an image that moved another. */
@@ -8,7 +11,7 @@ export const revisionSchema = z.object({
   /** For people, such as `prod-workers-node v8`. */
   label: z.string(),
   image: z.string().optional(),
-  /** The image's `noderoll-release` tag or label, which names one build across regions and clouds. */
+  /** The value of the image's `RELEASE_TAG`. */
   release: z.string().optional(),
   /** What `plan` compares: `image`, `size`, `userData` (as a hash) and so on. Never a secret. */
   facts: z.record(z.string(), z.string()),
@@ -120,4 +123,8 @@ export interface PoolView extends PoolHead {
 
 export function isLive(node: PoolNode): boolean {
   return node.state === 'starting' || node.state === 'running';
+}
+
+export function outdatedNodes(pool: PoolView, to: Revision): PoolNode[] {
+  return pool.nodes.filter((node) => (isLive(node) || node.state === 'standby') && node.revision !== to.id);
 }

@@ -1,8 +1,7 @@
 import type { Observation } from './observation.ts';
 import { MAX_NODES, type Policy } from './policy.ts';
-import { isLive, type PoolNode, type PoolView, type Revision } from './pool.ts';
+import { isLive, type PoolView } from './pool.ts';
 import { portReader } from './reading.ts';
-import type { PoolRecord } from './state.ts';
 import { strategyOf } from './strategies.ts';
 import { counted, withWayOut } from './wording.ts';
 
@@ -82,26 +81,5 @@ export function refusal(observation: Observation, forced: boolean): string | und
     overLimit(pool, policy) ??
     wrongCluster(observation) ??
     (forced ? undefined : (deafness(observation, policy) ?? failingCheck(observation)))
-  );
-}
-
-/** The revision to go back to: the one on record while nodes run it, or else the commonest among these nodes. */
-export function lastKnownGood(
-  record: PoolRecord,
-  pool: PoolView,
-  nodes: readonly PoolNode[],
-  target: string,
-): Revision | undefined {
-  const counts = new Map<string, number>();
-  for (const { revision } of nodes) counts.set(revision, (counts.get(revision) ?? 0) + 1);
-  if (record.good && counts.has(record.good.id)) return record.good;
-  const isCandidate = (id: string): boolean => id !== target && !record.quarantined.some((entry) => entry.id === id);
-  const [[id] = []] = [...counts].filter(([id]) => isCandidate(id)).sort((a, b) => b[1] - a[1]);
-  if (id === undefined)
-    return counts.has(target) && counts.size === 1 && pool.target.id === target ? pool.target : record.good;
-  const copies = [record.seen, record.previous, ...pool.revisions].filter((revision) => revision?.id === id);
-  return (
-    copies.find((copy) => copy?.source !== null) ??
-    copies[0] ?? { id, label: 'a revision that can no longer be read', facts: {}, source: null }
   );
 }

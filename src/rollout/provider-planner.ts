@@ -73,7 +73,7 @@ function advance(rollout: Rollout, upgrade: UpgradeView, scene: Scene, out: Prop
     return ask(rollout, upgrade, scene, left, out);
   if (unproven) return { kind: 'working', phase: 'check-health', hot: false };
   // The provider replaces no failed node, so in a pool of one the second failure would never come.
-  const failures = members.map(({ node }) => leg.failed[node.id]);
+  const failures = members.map(({ node, reading }) => (reading.kind === 'pass' ? undefined : leg.failed[node.id]));
   if (failures.length > 0 && failures.every((why) => why !== undefined))
     return { kind: 'failed', text: `every node of ${goalOf(rollout).label} failed: ${failures[0]}` };
   const sick = members.filter(({ node, reading }) => node.id in leg.failed && reading.kind === 'fail');

@@ -5,7 +5,7 @@ import { moverFor } from './eviction.ts';
 import type { Member } from './health.ts';
 import type { Standing } from './planner.ts';
 import type { Proposal } from './proposal.ts';
-import { type Census, censusOf, type Scene, type Window } from './scene.ts';
+import { type Census, censusOf, type Scene, surplusOf, type Window } from './scene.ts';
 import type { Rollout } from './state.ts';
 import { survey } from './survey.ts';
 import { lasting, withWayOut } from './wording.ts';
@@ -84,7 +84,10 @@ export function replaceWithin(rollout: Rollout, scene: Scene, window: Window, ou
   // While a new node is in doubt, a drained old one is the quickest way back.
   const inDoubt =
     rollout.leg.kind === 'forward' && scene.members.some(({ onTrial, health }) => onTrial && health === 'suspect');
-  const removable = empty.filter(({ expendable, onTrial }) => (expendable && onTrial) || (window.removes && !inDoubt));
+  const surplus = surplusOf(scene, census, window);
+  const removable = empty.filter(
+    (member) => (member.expendable && member.onTrial) || surplus.has(member) || (window.removes && !inDoubt),
+  );
   fitCapacity(rollout, scene, census, window, removable, out);
 
   const drainsDone = census.draining.every(

@@ -24,6 +24,11 @@ export function isWrongRevision(rollout: Rollout, revision: string): boolean {
   return rollout.leg.kind === 'back' ? rollout.tried.includes(revision) : revision !== rollout.to.id;
 }
 
+/** Of a revision on trial, or failed in this leg. */
+export function isOnTrial({ tried, leg }: Rollout, { id, revision }: PoolNode): boolean {
+  return tried.includes(revision) || id in leg.failed;
+}
+
 export function rolesOf(rollout: Rollout): (node: PoolNode) => Role {
   const { leg, drains, tried } = rollout;
   const condemned = new Set(leg.condemned);

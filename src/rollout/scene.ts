@@ -24,7 +24,7 @@ export interface Window {
   /** Leave this many outdated nodes undrained. */
   readonly drainDownTo: number;
   readonly drainsAtOnce: number;
-  /** False: drained nodes that still work are kept, for a rollback that boots nothing. */
+  /** False: drained nodes that still work are kept, up to the pool's size, for a rollback that boots nothing. */
   readonly removes: boolean;
   readonly cordonsAll: boolean;
 }
@@ -69,4 +69,18 @@ export function censusOf(rollout: Rollout, scene: Scene): Census {
   }
   const staying = groups.veterans.length + groups.aside.filter(({ expendable }) => !expendable).length;
   return { ...groups, goal: Math.max(0, scene.size - staying) };
+}
+
+/**
+ * The outdated nodes that a window which keeps them has no room for: a green set that a newer revision has overtaken, a
+ * failed node that looks well again, or what a scale-in left over. Each holds the place of a new node.
+ */
+export function surplusOf({ size }: Scene, { waiting, draining }: Census, window: Window): ReadonlySet<Member> {
+  const count = window.removes ? 0 : waiting.length + draining.length - size;
+  if (count <= 0) return new Set();
+  const newestFirst = (a: Member, b: Member): number => (b.node.launchedAt ?? 0) - (a.node.launchedAt ?? 0);
+  const ranked = [...draining, ...waiting.toSorted(newestFirst)].sort(
+    (a, b) => Number(b.onTrial) - Number(a.onTrial) || Number(b.expendable) - Number(a.expendable),
+  );
+  return new Set(ranked.slice(0, count));
 }

@@ -154,7 +154,7 @@ export function finish(record: PoolRecord, rollout: Rollout, out: Voice): void {
   const took = lasting(out.now - rollout.startedAt);
   const reason = leg.reason ?? `${counted(leg.total, 'node')} replaced with ${to.label} in ${took}`;
   if (ledger.held > 0)
-    out.say('note', `${counted(ledger.held, 'extra node')} could not be drained, and stay in the pool`);
+    out.say('note', `the pool keeps ${counted(ledger.held, 'extra node')} that could not be drained`);
   out.say(outcome, leg.kind === 'back' ? `back on ${from?.label} after ${took}, because ${reason}` : reason);
   record.last = { ...summaryOf(rollout), endedAt: out.now, outcome, reason };
   record.rollout = undefined;

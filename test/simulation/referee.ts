@@ -121,12 +121,15 @@ export function referee(world) {
     return undefined;
   }
 
+  /** An abort ends even where a drain times out, or too few nodes can be seen to serve for any to go. */
+  function mayKeepExtra(outcome) {
+    const timedOut = world.lines.some(({ kind, at }) => kind === 'skip' && at >= rollout.since);
+    return outcome === 'aborted' && (timedOut || group.live().filter(surelyServes).length < high);
+  }
+
   function onEnd(outcome) {
     const live = group.live();
-    const keptExtra =
-      world.lines.slice(-5).some(({ text }) => text.includes('could not be drained')) ||
-      record.journal.some(({ text }) => text.includes('could not be drained'));
-    if (plain && (group.desired < low || (group.desired > high && !keptExtra)))
+    if (plain && (group.desired < low || (group.desired > high && !mayKeepExtra(outcome))))
       breach(4, `the size ended at ${group.desired}, outside ${low} to ${high}`);
     const marked = [...(cluster?.nodes.values() ?? [])].filter(
       ({ name, marks }) => marks.length > 0 || removedByUs.has(name),
@@ -257,6 +260,13 @@ export function referee(world) {
     disturbed() {
       disturbedAt = clock.now();
       if (rollout) rollout.quotaAt = clock.now();
+    },
+    /** A person aborts what two resumes did not mend. In calm weather, something in the world must be the cause. */
+    givesUp({ reason, text }) {
+      const unsound =
+        recent(outageAt) || group.image().defect || group.live().some(({ image, mishap }) => image.defect || mishap);
+      const nowhereToGo = Math.min(low, group.desired) <= unavailable(high);
+      if (!unsound && !(reason === 'drain' && nowhereToGo)) breach('end', `a sound pool stays halted: ${text}`);
     },
     outageBegins() {
       outageAt = clock.now() + 70_000;

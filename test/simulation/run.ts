@@ -85,6 +85,7 @@ export async function simulate(seed) {
         const times = (resumed.get(rollout.id) ?? 0) + 1;
         resumed.set(rollout.id, times);
         const kind = rollout.halt.reason === 'approval' ? 'approve' : times > 2 ? 'abort' : 'resume';
+        if (kind === 'abort') referee.givesUp(rollout.halt);
         await newProcess().run((site) => command(site, { kind, by: 'a person' }));
       }
       await clock.sleep(20_000);

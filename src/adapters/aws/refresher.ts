@@ -2,7 +2,13 @@ import type { AutoScalingGroup, InstanceRefresh, RefreshPreferences } from '@aws
 import * as z from 'zod';
 import type { PoolSpec } from '../../ports/cloud.ts';
 import { Failure } from '../../ports/failure.ts';
-import type { Attempt, Difference, ProviderUpgrade, Question } from '../../ports/pool.ts';
+import {
+  type Attempt,
+  type Difference,
+  PLAIN_QUESTION,
+  type ProviderUpgrade,
+  type Question,
+} from '../../ports/pool.ts';
 import { shareOf } from '../../rollout/amount.ts';
 import { type Policy, SECOND_MS } from '../../rollout/policy.ts';
 import { isLive, type PoolHead, type PoolView, type Revision, type UpgradeView } from '../../rollout/pool.ts';
@@ -194,7 +200,7 @@ export class Refresher extends GroupReader implements ProviderUpgrade {
     const conflict = conflictOf(group, refreshes);
     if (conflict) throw new Failure('conflict', conflict);
     const definition = await this.#aim(group, to, attempt);
-    const { view } = await this.look(group, definition, { revisions: [to], operations: [], providerHealth: false });
+    const { view } = await this.look(group, definition, { ...PLAIN_QUESTION, revisions: [to] });
     // With only the definition to put back, a refresh could replace good nodes for nothing.
     if (!view.nodes.some((node) => (isLive(node) || node.state === 'spare') && node.revision !== to.id)) return;
     const Preferences = { ...preferences, SkipMatching: await this.#canSkip(definition) };

@@ -7,6 +7,7 @@ import { poolNameFor } from '../../config/pool-name.ts';
 import { starterConfig } from '../../config/starter.ts';
 import type { FoundPool } from '../../ports/cloud.ts';
 import { explain, Failure } from '../../ports/failure.ts';
+import { PLAIN_QUESTION } from '../../ports/pool.ts';
 import { defaultPolicy } from '../../rollout/policy.ts';
 import { counted } from '../../rollout/wording.ts';
 import { clouds } from '../../wiring/clouds.ts';
@@ -59,7 +60,7 @@ async function withClusters(found: readonly Found[], invocation: Invocation): Pr
     try {
       const site = estate.site(pool.name);
       const cluster = await site.cluster?.();
-      const { nodes } = await (await site.pool()).observe({ revisions: [], operations: [], providerHealth: false });
+      const { nodes } = await (await site.pool()).observe(PLAIN_QUESTION);
       const view = await cluster?.nodes(nodes);
       return view && view.nodes.size > 0 ? { ...pool, kubernetes: { context: view.name } } : pool;
     } catch (error) {

@@ -4,11 +4,11 @@ import { floatingOf, memoryOf } from '../../engine/observe.ts';
 import { readRecord } from '../../engine/records.ts';
 import { awaitRollout } from '../../engine/remote.ts';
 import { explain, Failure } from '../../ports/failure.ts';
+import { PLAIN_QUESTION } from '../../ports/pool.ts';
 import type { Site } from '../../ports/site.ts';
 import { remainingMs } from '../../rollout/estimate.ts';
-import { outdatedNodes } from '../../rollout/idle.ts';
 import { wishOf } from '../../rollout/pin.ts';
-import { isLive } from '../../rollout/pool.ts';
+import { isLive, outdatedNodes } from '../../rollout/pool.ts';
 import type { PoolRecord } from '../../rollout/state.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
@@ -19,7 +19,7 @@ import { type Line, type Terminal, table } from '../terminal.ts';
 
 async function sightOf(site: Site, record: PoolRecord) {
   const pool = await site.pool();
-  const view = await pool.observe({ ...memoryOf(record), operations: [], providerHealth: false });
+  const view = await pool.observe({ ...PLAIN_QUESTION, ...memoryOf(record) });
   const { revision } = wishOf(record, view, await floatingOf(pool, record));
   const outdated = outdatedNodes(view, view.target).length;
   return { launches: view.target.label, wanted: revision.label, nodes: view.nodes.filter(isLive).length, outdated };
