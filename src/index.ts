@@ -3,6 +3,7 @@
 export { directProbe } from './adapters/http/probe.ts';
 export { systemClock } from './adapters/local/clock.ts';
 export { fileStore } from './adapters/local/file-store.ts';
+export { clouds } from './config/clouds.ts';
 export type { Config, PoolConfig } from './config/config.ts';
 export { loadConfig } from './config/load.ts';
 export * from './engine/index.ts';
@@ -19,5 +20,4 @@ export { defaultPolicy, type Policy } from './rollout/policy.ts';
 export type { PoolHead, PoolNode, PoolView, Revision, Traits } from './rollout/pool.ts';
 export { anyTime } from './rollout/schedule.ts';
 export type { PoolRecord } from './rollout/state.ts';
-export { clouds } from './wiring/clouds.ts';
 export { connect } from './wiring/sites.ts';

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { awsCloud } from '../../src/adapters/aws/cloud.ts';
 import { parseAs } from '../../src/adapters/aws/failures.ts';
+import { awsManifest } from '../../src/adapters/aws/manifest.ts';
 import { runtimeOf } from '../shared/runtime.ts';
 import { cloudWatchLog } from './log.ts';
 
@@ -17,7 +18,7 @@ const settings = parseAs(
 const cloud = awsCloud({ stateMachine: settings.NODEROLL_STATE_MACHINE });
 
 export const runtime = runtimeOf({
-  runner: 'aws',
+  manifest: awsManifest,
   cloud,
   state: settings.NODEROLL_STATE,
   budgetSeconds: settings.NODEROLL_BUDGET_SECONDS,

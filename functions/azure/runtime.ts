@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { azureCloud } from '../../src/adapters/azure/cloud.ts';
 import { parseAs } from '../../src/adapters/azure/failures.ts';
+import { azureManifest } from '../../src/adapters/azure/manifest.ts';
 import { runtimeOf } from '../shared/runtime.ts';
 import { durableWorkflow } from './durable.ts';
 import { log } from './invocation.ts';
@@ -26,7 +27,7 @@ const cloud = azureCloud({
 });
 
 export const runtime = runtimeOf({
-  runner: 'azure',
+  manifest: azureManifest,
   cloud,
   state: settings.NODEROLL_STATE,
   budgetSeconds: settings.NODEROLL_STEP_SECONDS,

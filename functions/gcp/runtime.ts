@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { gcpCloud } from '../../src/adapters/gcp/cloud.ts';
 import { parseAs } from '../../src/adapters/gcp/failures.ts';
+import { gcpManifest } from '../../src/adapters/gcp/manifest.ts';
 import { systemClock } from '../../src/adapters/local/clock.ts';
 import { runtimeOf } from '../shared/runtime.ts';
 import { cloudLog } from './log.ts';
@@ -16,7 +17,7 @@ const settings = parseAs(
 );
 
 export const runtime = runtimeOf({
-  runner: 'gcp',
+  manifest: gcpManifest,
   cloud: gcpCloud({ workflow: settings.NODEROLL_WORKFLOW, env: process.env, clock: systemClock }),
   state: settings.NODEROLL_STATE,
   budgetSeconds: settings.NODEROLL_BUDGET_SECONDS,

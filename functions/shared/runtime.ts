@@ -1,5 +1,5 @@
 import { systemClock } from '../../src/adapters/local/clock.ts';
-import type { Cloud } from '../../src/ports/cloud.ts';
+import type { Cloud, CloudManifest } from '../../src/ports/cloud.ts';
 import type { Log } from '../../src/ports/notifier.ts';
 import type { Connection, Surroundings } from '../../src/wiring/sites.ts';
 import { deployed } from './deployed.ts';
@@ -12,8 +12,7 @@ export interface Runtime {
 }
 
 interface Deployment {
-  /** The cloud's name, as a pool's `runner` gives it. */
-  readonly runner: string;
+  readonly manifest: CloudManifest;
   readonly cloud: Cloud;
   /** The URL of the store. */
   readonly state: string;
@@ -22,7 +21,8 @@ interface Deployment {
 }
 
 /** What the handlers of one deployed function work with. */
-export function runtimeOf({ runner, cloud, state, budgetSeconds, log }: Deployment): Runtime {
-  const around = { clouds: { [runner]: async () => cloud }, log, clock: systemClock, env: process.env, runner };
+export function runtimeOf({ manifest, cloud, state, budgetSeconds, log }: Deployment): Runtime {
+  const clouds = [{ ...manifest, open: async () => cloud }];
+  const around = { clouds, log, clock: systemClock, env: process.env, runner: manifest.name };
   return { around, open: deployed(() => cloud.store(state), around), budgetMs: budgetSeconds * 1000 };
 }

@@ -1,9 +1,9 @@
 import { hostname, userInfo } from 'node:os';
 import { systemClock } from '../adapters/local/clock.ts';
+import { clouds } from '../config/clouds.ts';
 import type { Config } from '../config/config.ts';
 import { loadConfig } from '../config/load.ts';
 import type { Site } from '../ports/site.ts';
-import { clouds } from '../wiring/clouds.ts';
 import { type Connection, connect } from '../wiring/sites.ts';
 import type { Invocation } from './invocation.ts';
 import { storyLine } from './story.ts';

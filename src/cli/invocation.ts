@@ -1,3 +1,4 @@
+import type { Env } from '../ports/env.ts';
 import type { Terminal } from './terminal.ts';
 
 export interface Options {
@@ -24,6 +25,6 @@ export interface Invocation {
   readonly options: Options;
   readonly configPath: string;
   readonly cwd: string;
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Env;
   readonly terminal: Terminal;
 }

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { Command, CommanderError } from 'commander';
+import type { Env } from '../ports/env.ts';
 import { explain, Failure, isTransient } from '../ports/failure.ts';
 import { COMMANDS, type CommandSpec } from './catalog.ts';
 import { EXIT } from './exit-codes.ts';
@@ -8,7 +9,7 @@ import type { Options } from './invocation.ts';
 import { type Screen, Terminal } from './terminal.ts';
 
 export interface Process {
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Env;
   readonly cwd: string;
   readonly stdout: Screen;
   readonly stderr: Screen;

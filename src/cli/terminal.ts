@@ -1,3 +1,5 @@
+import type { Env } from '../ports/env.ts';
+
 export interface Screen {
   readonly isTTY?: boolean;
   readonly columns?: number;
@@ -41,7 +43,7 @@ export class Terminal {
   private frame: readonly Line[] = [];
   private drawn = 0;
 
-  constructor(stdout: Screen, stderr: Screen, env: Readonly<Record<string, string | undefined>>, wantsJson: boolean) {
+  constructor(stdout: Screen, stderr: Screen, env: Env, wantsJson: boolean) {
     this.stdout = stdout;
     this.stderr = stderr;
     this.screen = wantsJson ? stderr : stdout;

@@ -1,8 +1,9 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { CloudManifest } from '../ports/cloud.ts';
+import type { Env } from '../ports/env.ts';
 import { Failure } from '../ports/failure.ts';
-import { manifests } from './clouds.ts';
+import { clouds as everyCloud } from './clouds.ts';
 import { type Config, MAX_POOLS } from './config.ts';
 import { type Path, type Problem, problemsOf } from './problem.ts';
 import { resolveFile } from './resolve.ts';
@@ -69,8 +70,8 @@ function rootOf(text: string, file: string): Tree {
 /** Reads `noderoll.yaml`. Whatever is wrong with it fails as `invalid`, with its line. */
 export async function loadConfig(
   path: string,
-  env: Readonly<Record<string, string | undefined>>,
-  clouds: readonly CloudManifest[] = manifests,
+  env: Env,
+  clouds: readonly CloudManifest[] = everyCloud,
 ): Promise<Config> {
   const root = rootOf(await readText(path, MIB, 'Name the config with -c FILE, or write one: noderoll init'), path);
   const pools = childOf(root, 'pools');

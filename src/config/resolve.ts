@@ -20,8 +20,6 @@ export interface Surroundings {
 
 const DEFAULT_STATE = 'file://.noderoll';
 
-/** Drops keys that are undefined. */
-
 function pathOf(written: string, { folder, home }: Surroundings): string {
   return /^~([/\\]|$)/.test(written) ? resolve(home, `.${written.slice(1)}`) : resolve(folder, written);
 }

@@ -1,10 +1,16 @@
 import type * as z from 'zod';
 import type { Json } from '../rollout/json.ts';
 import type { Policy } from '../rollout/policy.ts';
+import type { Env } from './env.ts';
 import type { Check } from './health.ts';
 import type { ImageFeed, Pool } from './pool.ts';
 import type { Store } from './store.ts';
 import type { Workflow } from './workflow.ts';
+
+export interface Follow {
+  readonly image: Json;
+  readonly minAgeMs: number;
+}
 
 /** A pool as the config names it, such as `{kind: 'aws', address: {autoScalingGroup: 'workers'}}`. */
 export interface PoolSpec {
@@ -13,7 +19,7 @@ export interface PoolSpec {
   readonly address: Json;
   /** `supervise`: the provider replaces the nodes. */
   readonly mode: 'replace' | 'supervise';
-  readonly follow?: { readonly image: Json; readonly minAgeMs: number } | undefined;
+  readonly follow?: Follow | undefined;
   readonly policy: Policy;
   /** The policy keys that the user wrote, such as `maxSurge` or `drain.timeout`. The rest are defaults. */
   readonly written: readonly string[];
@@ -29,7 +35,7 @@ export interface PoolKind {
   readonly refusals?: (pool: PoolSpec) => { key: string; message: string }[];
 }
 
-/** What a cloud adds to the config. It loads no SDK. */
+/** What a cloud adds to the config, and the way to the rest of it. It loads no SDK. */
 export interface CloudManifest {
   /** Also its value for `runner`. */
   readonly name: string;
@@ -39,12 +45,15 @@ export interface CloudManifest {
   readonly pools: Readonly<Record<string, PoolKind>>;
   /** By the key under `kubernetes` that names such a cluster. */
   readonly clusters: Readonly<Record<string, z.ZodType>>;
+  /** The same for all ways to write one cluster. Undefined where only the address itself tells. */
+  readonly clusterName: (kind: string, address: Json, pool: PoolSpec) => string | undefined;
   /** The kinds of `checks` that it measures. */
   readonly checks: readonly string[];
   /** Its part of `deployment`: how the CLI finds the deployed workflow. */
   readonly deployment: z.ZodType;
   /** Whether an event comes from this cloud, whatever it says. */
   readonly sends: (event: unknown) => boolean;
+  readonly open: (env: Env) => Promise<Cloud>;
 }
 
 /** How to reach an API server. */
@@ -74,7 +83,7 @@ export interface FoundPool {
 /** One cloud, through its SDKs. It parses each address again with its manifest's schema. */
 export interface Cloud {
   pool(spec: PoolSpec): Promise<Pool>;
-  imageFeed(spec: PoolSpec): Promise<ImageFeed>;
+  imageFeed(spec: PoolSpec, follow: Follow): Promise<ImageFeed>;
   store(url: string): Promise<Store>;
   workflow(deployment: Json | undefined): Promise<Workflow>;
   clusterAccess(kind: string, address: Json, pool: PoolSpec): Promise<ClusterAccess>;

@@ -3,29 +3,26 @@ import { slackNotifier, webhookNotifier } from '../adapters/http/notifiers.ts';
 import { directProbe } from '../adapters/http/probe.ts';
 import type { Api } from '../adapters/kubernetes/api.ts';
 import { fileStore } from '../adapters/local/file-store.ts';
-import { manifests } from '../config/clouds.ts';
 import { type ClusterConfig, type Config, LOCAL_RUNNER, type PoolConfig, schemeOf } from '../config/config.ts';
 import { withinDeployedFormat } from '../config/deployed-format.ts';
 import { nearest } from '../config/nearest.ts';
 import type { Clock } from '../ports/clock.ts';
-import type { Cloud } from '../ports/cloud.ts';
+import type { Cloud, CloudManifest } from '../ports/cloud.ts';
+import type { Env } from '../ports/env.ts';
 import { explain, Failure } from '../ports/failure.ts';
 import type { Check, HealthProbe } from '../ports/health.ts';
 import type { Log, Notifier } from '../ports/notifier.ts';
+import { once, oncePerKey } from '../ports/once.ts';
 import type { Pool } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
 import type { Store } from '../ports/store.ts';
 import { canonical } from '../rollout/json.ts';
-import { once, oncePerKey } from './once.ts';
-
-/** By the name in each cloud's manifest. */
-export type Clouds = Readonly<Record<string, () => Promise<Cloud>>>;
 
 export interface Surroundings {
-  readonly clouds: Clouds;
+  readonly clouds: readonly CloudManifest[];
   readonly log: Log;
   readonly clock: Clock;
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Env;
   /** Only the pools that this runner drives. A deployed function gives its cloud's name. */
   readonly runner?: string | undefined;
 }
@@ -51,12 +48,11 @@ function lazyStore(url: string, open: () => Promise<Store>): Store {
   };
 }
 
-/** A context is named the same on every laptop, which a path is not. */
-function clusterName(cluster: ClusterConfig, pool: PoolConfig): string {
+/** What pools of one cluster have in common. A context is named the same on every laptop, which a path is not. */
+function clusterName(cluster: ClusterConfig, pool: PoolConfig, clouds: readonly CloudManifest[]): string {
   if (!('cloud' in cluster)) return cluster.context ?? cluster.path ?? 'current-context';
-  // An empty address means "the cluster of this pool", which the pool's own address names.
-  const address = canonical(cluster.address);
-  return `${cluster.kind} ${address === '{}' ? canonical(pool.address) : address}`;
+  const { cloud, kind, address } = cluster;
+  return `${kind} ${canonical(clouds.find(({ name }) => name === cloud)?.clusterName(kind, address, pool) ?? address)}`;
 }
 
 function notifiersOf({ notify }: Config, { env, clock }: Surroundings): Notifier[] {
@@ -76,10 +72,10 @@ function unknownPool(name: string, known: readonly string[]): Failure {
 
 /** Joins a config to its adapters. Nothing is loaded or called until it is used. */
 export function connect(config: Config, around: Surroundings): Connection {
-  const { clock, env, log } = around;
+  const { clouds: manifests, clock, env, log } = around;
   const pools = config.pools.filter(({ runner }) => runner === (around.runner ?? runner));
   const notifiers = notifiersOf(config, around);
-  const clouds = new Map(Object.entries(around.clouds).map(([name, load]) => [name, once(load)]));
+  const clouds = new Map(manifests.map(({ name, open }) => [name, once(() => open(env))]));
   const stores = oncePerKey<Store>();
   const sites = oncePerKey<Site>();
   const apis = oncePerKey<() => Promise<Api>>();
@@ -148,7 +144,7 @@ export function connect(config: Config, around: Surroundings): Connection {
   };
 
   function siteOf(spec: PoolConfig): Site {
-    const { name, kubernetes, runner } = spec;
+    const { name, kubernetes, follow, runner } = spec;
     // Two configs may each call a pool of one cluster `workers`, and must not take each other's marks for strays.
     const owner = `${name} ${canonical(spec.address)}`;
     const workflow = async () => (await cloud(runner, name)).workflow(config.deployment[runner]);
@@ -157,9 +153,13 @@ export function connect(config: Config, around: Surroundings): Connection {
       policy: spec.policy,
       schedule: spec.schedule,
       store: store(spec.state),
-      fleet: { ...config.fleet, store: store(spec.fleetState), cluster: kubernetes && clusterName(kubernetes, spec) },
+      fleet: {
+        ...config.fleet,
+        store: store(spec.fleetState),
+        cluster: kubernetes && clusterName(kubernetes, spec, manifests),
+      },
       pool: once(() => openPool(spec)),
-      images: spec.follow && once(async () => (await cloud(spec.cloud, name)).imageFeed(spec)),
+      images: follow && once(async () => (await cloud(spec.cloud, name)).imageFeed(spec, follow)),
       cluster:
         kubernetes &&
         once(async () => (await loadKubernetes()).kubernetesCluster(await api(kubernetes, spec), owner, clock)),

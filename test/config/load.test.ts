@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { afterAll, describe, expect, it } from 'vitest';
 import { awsManifest } from '../../src/adapters/aws/manifest.ts';
 import { fileStore } from '../../src/adapters/local/file-store.ts';
+import { clouds as everyCloud } from '../../src/config/clouds.ts';
 import { describePolicy } from '../../src/config/describe.ts';
 import { parseDuration } from '../../src/config/duration.ts';
 import { loadConfig } from '../../src/config/load.ts';
@@ -127,10 +128,42 @@ it('connects a cloud on first use, again after a failure, and only for its runne
   const config = await load(pool() + other('runner: aws, state: s3://b'));
   let loads = 0;
   const aws = async () => (loads++ ? { pool: async ({ name }) => name } : Promise.reject(new Error('offline')));
-  const { site } = connect(config, { clouds: { aws }, env: {} });
+  const clouds = [{ ...awsManifest, open: aws }];
+  const { site } = connect(config, { clouds, env: {} });
   expect([site('web').workflow, site('api').fleet.store.url, loads]).toEqual([undefined, 's3://b', 0]);
   await expect(site('web').pool()).rejects.toThrow('offline');
   expect([await site('web').pool(), await site('api').pool(), loads]).toEqual(['web', 'api', 2]);
   expect(() => site('wbe')).toThrow(expect.objectContaining({ wayOut: 'Did you mean web? Its pools are: web, api.' }));
-  expect(connect(config, { clouds: { aws }, env: {}, runner: 'aws' }).sites()).toMatchObject([{ name: 'api' }]);
+  expect(connect(config, { clouds, env: {}, runner: 'aws' }).sites()).toMatchObject([{ name: 'api' }]);
+});
+
+describe("a fleet's limit for one cluster", () => {
+  const gke = (cluster) => `projects/acme/locations/us-east1/clusters/${cluster}`;
+  const aks = (cluster) =>
+    `/subscriptions/1/resourceGroups/prod/providers/Microsoft.ContainerService/managedClusters/${cluster}`;
+  const ways = {
+    gke: (cluster, name, own) => ({
+      gke: { nodePool: `${gke(cluster)}/nodePools/${name}` },
+      kubernetes: { gke: own ? { endpoint: 'dns' } : gke(cluster) },
+    }),
+    aks: (cluster, name, own) => ({
+      aks: { agentPool: `${aks(cluster)}/agentPools/${name}` },
+      kubernetes: { aks: own ? {} : aks(cluster.toUpperCase()) },
+    }),
+    eks: (cluster, name, own) => ({
+      eks: { cluster, nodeGroup: name },
+      kubernetes: { eks: own ? cluster : { name: cluster, region: 'eu-west-1' } },
+    }),
+  };
+
+  it.each(Object.entries(ways))('knows the pools of one %s cluster, however each names it', async (_kind, way) => {
+    const pools = {
+      a: way('shop', 'a', true),
+      b: way('shop', 'b', true),
+      c: way('shop', 'c'),
+      d: way('lab', 'd', true),
+    };
+    const sites = connect(await load(JSON.stringify({ pools })), { clouds: everyCloud, env: {} }).sites();
+    expect(sites.map(({ fleet }) => fleet.cluster === sites[0].fleet.cluster)).toEqual([true, true, true, false]);
+  });
 });

@@ -1,12 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { manifests } from '../../src/config/clouds.ts';
+import { clouds } from '../../src/config/clouds.ts';
 import { jsonSchemaOf } from '../../src/config/schema.ts';
 
 it('is committed for editors (refresh it with: npx vitest run test/config/schema.test.ts -u)', async () => {
-  await expect(`${JSON.stringify(jsonSchemaOf(manifests), null, 2)}\n`).toMatchFileSnapshot(
-    '../../noderoll.schema.json',
-  );
+  await expect(`${JSON.stringify(jsonSchemaOf(clouds), null, 2)}\n`).toMatchFileSnapshot('../../noderoll.schema.json');
 });
 
 function keysOf(shape, prefix = '') {

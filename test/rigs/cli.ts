@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
+import { run } from '../../src/cli/program.ts';
 
 export const BIN = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url));
 
@@ -48,4 +49,11 @@ export function workspace(config, env = {}) {
     writeFileSync(path(name), typeof content === 'string' ? content : stringify(content));
   if (config) write('noderoll.yaml', config);
   return Object.assign(cli, { launch, folder, path, write });
+}
+
+/** The CLI in this process, which spares it a start. The clouds' SDKs read this process's own environment. */
+export async function runHere(cwd, args) {
+  let output = '';
+  const screen = { write: (text) => (output = `${output}${text}`) };
+  return { code: await run(args, { cwd, env: { HOME: cwd }, stdout: screen, stderr: screen }), output };
 }

@@ -265,8 +265,10 @@ export function referee(world) {
     givesUp({ reason, text }) {
       const unsound =
         recent(outageAt) || group.image().defect || group.live().some(({ image, mishap }) => image.defect || mishap);
+      const holdsDeadPods = [...(cluster?.pods.values() ?? [])].some(({ node }) => node?.ready === false);
       const nowhereToGo = Math.min(low, group.desired) <= unavailable(high);
-      if (!unsound && !(reason === 'drain' && nowhereToGo)) breach('end', `a sound pool stays halted: ${text}`);
+      if (!unsound && !(reason === 'drain' && (nowhereToGo || holdsDeadPods)))
+        breach('end', `a sound pool stays halted: ${text}`);
     },
     outageBegins() {
       outageAt = clock.now() + 70_000;

@@ -1,13 +1,13 @@
 import type { AutoScalingGroup, LaunchConfiguration } from '@aws-sdk/client-auto-scaling';
 import type { DescribeImagesRequest, Image } from '@aws-sdk/client-ec2';
 import { Failure } from '../../ports/failure.ts';
+import { RELEASE_TAG } from '../../rollout/pool.ts';
 import type { Account } from './account.ts';
 import { coalesce } from './coalesce.ts';
 import { allPages, chunks } from './paging.ts';
 import { Templates } from './templates.ts';
 
 export const SSM_PREFIX = 'resolve:ssm:';
-const RELEASE_TAG = 'noderoll-release';
 const RELEASE_TTL_MS = 60_000;
 
 async function inChunks<Value>(

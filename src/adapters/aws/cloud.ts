@@ -1,5 +1,5 @@
-import type { Cloud, PoolSpec } from '../../ports/cloud.ts';
-import { Failure } from '../../ports/failure.ts';
+import type { Cloud, Follow, PoolSpec } from '../../ports/cloud.ts';
+import { oncePerKey } from '../../ports/once.ts';
 import { type Connection, openAccount } from './account.ts';
 import { checkAlarm } from './alarm-check.ts';
 import { Catalog } from './catalog.ts';
@@ -37,19 +37,15 @@ function addressOf({ name, kind, address }: PoolSpec) {
 
 const isOnAws = ({ kind }: PoolSpec): boolean => kind === 'aws' || kind === 'eks';
 
-function followedBy(spec: PoolSpec) {
-  return spec.follow && parseAs(imageSchema, spec.follow.image, `pools.${spec.name}.follow.image`);
+function followedBy(spec: PoolSpec, { image }: Follow) {
+  return parseAs(imageSchema, image, `pools.${spec.name}.follow.image`);
 }
 
 /** Loads no SDK client until a call needs it. */
 export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOptions = {}): Cloud {
-  const catalogs = new Map<string, Catalog>();
-  const catalogAt = ({ region, roleArn }: Place): Catalog => {
-    const key = `${region} ${roleArn}`;
-    const catalog = catalogs.get(key) ?? new Catalog(openAccount(connection, { region, roleArn }, now), now);
-    catalogs.set(key, catalog);
-    return catalog;
-  };
+  const catalogs = oncePerKey<Catalog>();
+  const catalogAt = ({ region, roleArn }: Place): Catalog =>
+    catalogs(`${region} ${roleArn}`, () => new Catalog(openAccount(connection, { region, roleArn }, now), now));
   /** A check is told only its pool's name, and looks for its alarm where that pool is. */
   const places = new Map<string, Place>();
 
@@ -64,12 +60,8 @@ export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOpt
         : new Group(catalog, address.autoScalingGroup, spec.policy.health);
     },
 
-    async imageFeed(spec) {
-      const followed = followedBy(spec);
-      if (!spec.follow || !followed) {
-        throw new Failure('invalid', `${spec.name} follows no image`, { wayOut: 'Add `follow: {image: …}` to it.' });
-      }
-      const feed = new AmiFeed(catalogAt(addressOf(spec)), followed, spec.follow.minAgeMs);
+    async imageFeed(spec, follow) {
+      const feed = new AmiFeed(catalogAt(addressOf(spec)), followedBy(spec, follow), follow.minAgeMs);
       return spec.kind === 'eks' ? nodeGroupFeed(feed) : feed;
     },
 
@@ -111,7 +103,7 @@ export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOpt
       const concerned = await Promise.all(
         pools.filter(isOnAws).map(async (spec) => {
           const place = addressOf(spec);
-          const listener = { place, followed: followedBy(spec), catalog: catalogAt(place) };
+          const listener = { place, followed: spec.follow && followedBy(spec, spec.follow), catalog: catalogAt(place) };
           return (await isConcerned(event, listener)) ? [spec.name] : [];
         }),
       );

@@ -7,7 +7,6 @@ import type {
 } from '@aws-sdk/client-auto-scaling';
 import * as z from 'zod';
 import { Failure } from '../../ports/failure.ts';
-import { canonical, type Json, jsonSchema } from '../../rollout/json.ts';
 
 /** A part of AWS's own answer, which we store and hand back to it unread. */
 export function verbatim<T>(): z.ZodType<T> {
@@ -37,10 +36,6 @@ export const definitionSchema = z.discriminatedUnion('kind', [
 ]);
 export type Definition = z.infer<typeof definitionSchema>;
 export type TemplateDefinition = Exclude<Definition, { kind: 'configuration' }>;
-
-export function toJson(value: unknown): Json {
-  return jsonSchema.parse(JSON.parse(canonical(value)));
-}
 
 function pointerOf(spec: LaunchTemplateSpecification | undefined): Pointer | undefined {
   return spec?.LaunchTemplateId ? { id: spec.LaunchTemplateId, version: spec.Version || '$Default' } : undefined;

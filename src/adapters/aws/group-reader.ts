@@ -5,7 +5,7 @@ import type {
   UpdateAutoScalingGroupType,
 } from '@aws-sdk/client-auto-scaling';
 import type { Attempt, PoolReader, Question } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/json.ts';
+import { asJson, type Json } from '../../rollout/json.ts';
 import { type HealthPolicy, MAX_NODES } from '../../rollout/policy.ts';
 import {
   isLive,
@@ -18,7 +18,7 @@ import {
 } from '../../rollout/pool.ts';
 import type { Catalog } from './catalog.ts';
 import { conflictOf, isSuspended } from './conflicts.ts';
-import { type Definition, definitionOf, definitionSchema, toJson } from './definition.ts';
+import { type Definition, definitionOf, definitionSchema } from './definition.ts';
 import { parseAs } from './failures.ts';
 import { type Birth, birthKey, identify } from './lineage.ts';
 import { type Machine, Machines } from './machines.ts';
@@ -180,7 +180,7 @@ export class GroupReader implements PoolReader {
   }
 
   protected async headOf(definition: Definition): Promise<PoolHead> {
-    return { target: await this.revisionFor(definition), definition: toJson(definition) };
+    return { target: await this.revisionFor(definition), definition: asJson(definition) };
   }
 
   protected async update(change: Partial<UpdateAutoScalingGroupType>, { signal }: Attempt): Promise<void> {

@@ -3,10 +3,10 @@ import type * as z from 'zod';
 import { digest } from '../../ports/digest.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Image, ImageFeed } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/json.ts';
+import { asJson, type Json } from '../../rollout/json.ts';
 import type { Revision } from '../../rollout/pool.ts';
 import type { Catalog } from './catalog.ts';
-import { definitionSchema, isUniform, toJson } from './definition.ts';
+import { definitionSchema, isUniform } from './definition.ts';
 import { parseAs } from './failures.ts';
 import { templateLaunch } from './launch.ts';
 import type { imageSchema } from './manifest.ts';
@@ -67,7 +67,7 @@ export class AmiFeed implements ImageFeed {
     const number = same?.number ?? (await this.#addVersion(base, image.id));
     // A group on $Latest goes on floating, so that it still sees its owner's next version.
     if (version === '$Latest' && number > base.number) return saved;
-    return toJson({ ...definition, template: { id, version: String(number) } });
+    return asJson({ ...definition, template: { id, version: String(number) } });
   }
 
   async #candidates(): Promise<Ami[]> {

@@ -1,7 +1,6 @@
 import { digest } from '../../ports/digest.ts';
 import type { Revision } from '../../rollout/pool.ts';
-import type { Catalog } from './catalog.ts';
-import { SSM_PREFIX } from './catalog.ts';
+import { type Catalog, SSM_PREFIX } from './catalog.ts';
 import { slotsOf } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, templateLaunch } from './launch.ts';
 import { revisionOf, type Source, sourceOf, sourceOfOne } from './revisions.ts';

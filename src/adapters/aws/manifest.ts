@@ -58,7 +58,12 @@ export const awsManifest: CloudManifest = {
     eks: { address: nodeGroupAddressSchema, managed: true, image: imageSchema, refusals: nodeGroupRefusals },
   },
   clusters: { eks: eksClusterSchema, secret: secretClusterSchema },
+  clusterName(kind, address) {
+    const cluster = kind === 'eks' ? eksClusterSchema.parse(address) : undefined;
+    return typeof cluster === 'object' ? cluster.name : cluster;
+  },
   checks: ['cloudwatch'],
   deployment: deploymentSchema,
   sends: (event) => envelope.safeParse(event).success,
+  open: async () => (await import('./cloud.ts')).awsCloud(),
 };

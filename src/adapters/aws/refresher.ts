@@ -10,11 +10,12 @@ import {
   type Question,
 } from '../../ports/pool.ts';
 import { shareOf } from '../../rollout/amount.ts';
+import { asJson } from '../../rollout/json.ts';
 import { type Policy, SECOND_MS } from '../../rollout/policy.ts';
 import { isLive, type PoolHead, type PoolView, type Revision, type UpgradeView } from '../../rollout/pool.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
 import { conflictOf, liveRefresh } from './conflicts.ts';
-import { type Definition, definitionOf, definitionSchema, slotsOf, toJson, updateFor } from './definition.ts';
+import { type Definition, definitionOf, definitionSchema, slotsOf, updateFor } from './definition.ts';
 import { codeOf, unlessMissing } from './failures.ts';
 import { GroupReader } from './group-reader.ts';
 import { lackedFor, REFRESH_WRITES, resourceOf } from './permissions.ts';
@@ -146,7 +147,7 @@ export class Refresher extends GroupReader implements ProviderUpgrade {
   /** A revision keeps the definition that it was read from, so that a pinned group can float again. */
   protected override async revisionFor(written: Definition): Promise<Revision> {
     const source = await resolveSource(this.catalog, written);
-    return { ...(await revisionOf(this.catalog, source)), source: toJson({ ...source, written }) };
+    return { ...(await revisionOf(this.catalog, source)), source: asJson({ ...source, written }) };
   }
 
   #range(policy: Policy) {

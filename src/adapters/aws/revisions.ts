@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { digest } from '../../ports/digest.ts';
 import { Failure } from '../../ports/failure.ts';
+import { asJson } from '../../rollout/json.ts';
 import type { Revision } from '../../rollout/pool.ts';
 import type { Catalog } from './catalog.ts';
-import { type Definition, definitionSchema, isUniform, type Slot, slotsOf, toJson } from './definition.ts';
+import { type Definition, definitionSchema, isUniform, type Slot, slotsOf } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, launchSchema, templateLaunch } from './launch.ts';
 
 /** A revision's `source`: the shape of the group's definition, and a launch for each of its slots. */
@@ -37,7 +38,7 @@ export async function revisionOf(catalog: Catalog, source: Source): Promise<Revi
     ...(image ? { image } : {}),
     ...(release ? { release } : {}),
     facts: Object.fromEntries(facts),
-    source: toJson(source),
+    source: asJson(source),
   };
 }
 

@@ -5,6 +5,7 @@ import type { TokenCredential } from '@azure/core-auth';
 import type { PipelinePolicy, TlsSettings } from '@azure/core-rest-pipeline';
 import * as z from 'zod';
 import { Failure } from '../../ports/failure.ts';
+import { oncePerKey } from '../../ports/once.ts';
 import { everyPage } from '../../ports/paging.ts';
 import { jsonIn } from '../../ports/parsing.ts';
 import type { Json } from '../../rollout/json.ts';
@@ -74,9 +75,9 @@ export async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
 /** Resource Manager, through the SDKs. Each is loaded by the first call that needs it. */
 export class Arm {
   readonly connection: Connection;
-  readonly #computes = new Map<string, ComputeManagementClient>();
-  readonly #containers = new Map<string, ContainerServiceContext>();
-  readonly #pipelines = new Map<string, ComputeManagementContext>();
+  readonly #computes = oncePerKey<ComputeManagementClient>();
+  readonly #containers = oncePerKey<ContainerServiceContext>();
+  readonly #pipelines = oncePerKey<ComputeManagementContext>();
 
   constructor(connection: Connection) {
     this.connection = connection;
@@ -100,10 +101,10 @@ export class Arm {
     use: (client: ComputeManagementClient, options: Options) => Promise<T>,
   ): Promise<T> {
     const { ComputeManagementClient } = await import('./sdk/compute.ts');
-    const client =
-      this.#computes.get(subscription) ??
-      new ComputeManagementClient(this.connection.credential, subscription, this.#options);
-    this.#computes.set(subscription, client);
+    const client = this.#computes(
+      subscription,
+      () => new ComputeManagementClient(this.connection.credential, subscription, this.#options),
+    );
     return attempt(call, (options) => use(client, options));
   }
 
@@ -113,10 +114,9 @@ export class Arm {
     use: (sdk: Aks, context: ContainerServiceContext, options: Options) => Promise<T>,
   ): Promise<T> {
     const sdk = await import('./sdk/aks.ts');
-    const context =
-      this.#containers.get(subscription) ??
-      sdk.createContainerService(this.connection.credential, subscription, this.#options);
-    this.#containers.set(subscription, context);
+    const context = this.#containers(subscription, () =>
+      sdk.createContainerService(this.connection.credential, subscription, this.#options),
+    );
     return attempt(call, (options) => use(sdk, context, options));
   }
 
@@ -126,10 +126,9 @@ export class Arm {
    */
   async send(call: Call, path: string, request: Request = {}, scope = 'https://management.azure.com/.default') {
     const { createComputeManagement } = await import('./sdk/pipeline.ts');
-    const client =
-      this.#pipelines.get(scope) ??
-      createComputeManagement(this.connection.credential, '', { ...this.#options, credentials: { scopes: [scope] } });
-    this.#pipelines.set(scope, client);
+    const client = this.#pipelines(scope, () =>
+      createComputeManagement(this.connection.credential, '', { ...this.#options, credentials: { scopes: [scope] } }),
+    );
     const { method = 'get', ...rest } = request;
     return attempt(call, async (options) => {
       const response = await client.pathUnchecked(path)[method]({ ...rest, ...options });

@@ -2,7 +2,9 @@ import type { TokenCredential } from '@azure/core-auth';
 import type { TlsSettings } from '@azure/core-rest-pipeline';
 import pMap from 'p-map';
 import type { Cloud, PoolSpec } from '../../ports/cloud.ts';
+import type { Env } from '../../ports/env.ts';
 import { Failure } from '../../ports/failure.ts';
+import { oncePerKey } from '../../ports/once.ts';
 import { unless } from '../../ports/unless.ts';
 import type { Workflow } from '../../ports/workflow.ts';
 import { AgentPool } from './agent-pool.ts';
@@ -15,6 +17,7 @@ import { parentOf } from './ids.ts';
 import { galleryFeed } from './image-feed.ts';
 import {
   agentPoolAddressSchema,
+  aksClusterOf,
   aksClusterSchema,
   deploymentSchema,
   galleryImageSchema,
@@ -30,7 +33,7 @@ import { FunctionApp } from './workflow.ts';
 
 export interface AzureOptions {
   /** For `AZURE_SUBSCRIPTION_ID`, `AZURE_RESOURCE_MANAGER_URL` and `AZURE_STORAGE_SERVICE_ENDPOINT`. */
-  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly env?: Env;
   /** Without it, the SDK's own chain. */
   readonly credential?: () => Promise<TokenCredential>;
   readonly tlsOptions?: TlsSettings;
@@ -50,13 +53,8 @@ export function azureCloud(options: AzureOptions = {}): Cloud {
   const { env = {}, credential = defaultCredential, tlsOptions, now = Date.now, workflow } = options;
   const endpoint = env.AZURE_RESOURCE_MANAGER_URL?.replace(/\/+$/, '') || 'https://management.azure.com';
   const arm = new Arm({ credential: sharedCredential(credential, now), endpoint, tlsOptions });
-  const readers = new Map<string, SetReader>();
-  const readerOf = (spec: PoolSpec): SetReader => {
-    const id = idOf(spec);
-    const reader = readers.get(id) ?? new SetReader(arm, id, now);
-    readers.set(id, reader);
-    return reader;
-  };
+  const readers = oncePerKey<SetReader>();
+  const readerOf = (spec: PoolSpec): SetReader => readers(idOf(spec), () => new SetReader(arm, idOf(spec), now));
 
   async function isConcerned(spec: PoolSpec, changes: Changes): Promise<boolean> {
     const id = idOf(spec);
@@ -78,13 +76,9 @@ export function azureCloud(options: AzureOptions = {}): Cloud {
       return spec.mode === 'supervise' ? new RollingSet(reader, spec) : new ScaleSet(reader, spec.policy.health);
     },
 
-    async imageFeed(spec) {
-      const { follow, name } = spec;
-      if (!follow) {
-        throw new Failure('invalid', `${name} follows no image`, { wayOut: 'Add `follow: {image: …}` to it.' });
-      }
+    async imageFeed(spec, follow) {
       if (spec.kind === 'aks') return new AgentPool(arm, idOf(spec), spec).feed(follow.minAgeMs);
-      const image = parseAs(galleryImageSchema, follow.image, `pools.${name}.follow.image`);
+      const image = parseAs(galleryImageSchema, follow.image, `pools.${spec.name}.follow.image`);
       return galleryFeed(readerOf(spec), image, follow.minAgeMs);
     },
 
@@ -108,9 +102,8 @@ export function azureCloud(options: AzureOptions = {}): Cloud {
           ? keyVaultAccess(arm, secret, undefined)
           : keyVaultAccess(arm, secret.id, secret.context);
       }
-      const cluster = parseAs(aksClusterSchema, written, what);
-      if (typeof cluster === 'string') return aksAccess(arm, cluster);
-      if (pool.kind === 'aks') return aksAccess(arm, parentOf(idOf(pool)));
+      const cluster = aksClusterOf(parseAs(aksClusterSchema, written, what), pool);
+      if (cluster) return aksAccess(arm, cluster);
       throw new Failure('invalid', `${what} names no cluster, and the pool is no AKS agent pool.`, {
         wayOut: "Give the cluster's resource ID.",
       });

@@ -1,13 +1,13 @@
 import type { GalleryImageVersion } from '@azure/arm-compute';
 import { Failure } from '../../ports/failure.ts';
 import { unless } from '../../ports/unless.ts';
+import { RELEASE_TAG } from '../../rollout/pool.ts';
 import { type Arm, all } from './arm.ts';
 import { parseId } from './ids.ts';
 import { byVersion, floats, type ImageName, keyOf, labelOf } from './image-reference.ts';
 import { tagOf } from './set-resource.ts';
 
 const GALLERY_READ = 'Microsoft.Compute/galleries/images/versions/read';
-const RELEASE_TAG = 'noderoll-release';
 
 export interface Version {
   readonly name: string;

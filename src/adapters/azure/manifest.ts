@@ -1,7 +1,8 @@
 import * as z from 'zod';
-import type { CloudManifest } from '../../ports/cloud.ts';
+import type { CloudManifest, PoolSpec } from '../../ports/cloud.ts';
+import type { Json } from '../../rollout/json.ts';
 import { agentPoolRefusals } from './agent-pool-settings.ts';
-import { idSchema } from './ids.ts';
+import { idSchema, parentOf } from './ids.ts';
 import { rollingRefusals } from './rolling-settings.ts';
 
 export const scaleSetAddressSchema = z.strictObject({
@@ -20,6 +21,12 @@ export const aksClusterSchema = z.union([
   idSchema('Microsoft.ContainerService/managedClusters/NAME'),
   z.strictObject({}),
 ]);
+
+/** The ID of the cluster under `kubernetes.aks`. Undefined if that names none, and the pool is no agent pool. */
+export function aksClusterOf(address: Json, pool: PoolSpec): string | undefined {
+  const own = agentPoolAddressSchema.safeParse(pool.address).data;
+  return typeof address === 'string' ? address : own && parentOf(own.agentPool);
+}
 
 const secretId = idSchema('Microsoft.KeyVault/vaults/VAULT/secrets/NAME');
 
@@ -43,7 +50,9 @@ export const azureManifest: CloudManifest = {
     aks: { address: agentPoolAddressSchema, managed: true, image: z.literal('latest'), refusals: agentPoolRefusals },
   },
   clusters: { aks: aksClusterSchema, keyVault: keyVaultClusterSchema },
+  clusterName: (kind, address, pool) => (kind === 'aks' ? aksClusterOf(address, pool)?.toLowerCase() : undefined),
   checks: [],
   deployment: deploymentSchema,
   sends: (event) => envelope.safeParse(Array.isArray(event) ? event[0] : event).success,
+  open: async (env) => (await import('./cloud.ts')).azureCloud({ env }),
 };

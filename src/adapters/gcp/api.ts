@@ -1,6 +1,7 @@
 import type { AuthClient, GoogleAuth, GoogleAuthOptions } from 'google-auth-library';
 import * as z from 'zod';
 import type { Clock } from '../../ports/clock.ts';
+import type { Env } from '../../ports/env.ts';
 import { Failure, isTransient } from '../../ports/failure.ts';
 import { everyPage } from '../../ports/paging.ts';
 import { CHECK_ROUTE, complaintOf, SIGN_IN, toFailure } from './failures.ts';
@@ -42,7 +43,7 @@ export interface Connection {
   /** Left out, credentials are Application Default Credentials. */
   readonly auth?: GoogleAuthOptions | undefined;
   /** For gcloud's `CLOUDSDK_API_ENDPOINT_OVERRIDES_*`, as Private Service Connect needs them. */
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Env;
   readonly clock: Pick<Clock, 'now' | 'sleep'>;
 }
 

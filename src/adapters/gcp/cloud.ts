@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cloud, PoolSpec } from '../../ports/cloud.ts';
+import type { Cloud, Follow, PoolSpec } from '../../ports/cloud.ts';
 import { Failure } from '../../ports/failure.ts';
 import { Api, type Connection } from './api.ts';
 import { Catalog } from './catalog.ts';
@@ -8,7 +8,6 @@ import { concernsGke, concernsGroup } from './concerns.ts';
 import { discover } from './discover.ts';
 import { readEvent } from './events.ts';
 import { parseAs } from './failures.ts';
-import { clusterOf } from './gke/cluster.ts';
 import { GkePool } from './gke/pool.ts';
 import { Group } from './group.ts';
 import { FamilyFeed, familyPath } from './image-feed.ts';
@@ -16,6 +15,7 @@ import {
   deploymentSchema,
   familySchema,
   gkeAddressSchema,
+  gkeClusterOf,
   gkeClusterSchema,
   groupAddressSchema,
   projectSchema,
@@ -33,18 +33,12 @@ export interface GcpOptions extends Partial<Connection> {
 const groupOf = ({ name, address }: PoolSpec) => parseAs(groupAddressSchema, address, `pools.${name}.gcp`);
 const gkeOf = ({ name, address }: PoolSpec) => parseAs(gkeAddressSchema, address, `pools.${name}.gke`);
 
-function followedBy(spec: PoolSpec): string | undefined {
-  const family = spec.follow && parseAs(familySchema, spec.follow.image, `pools.${spec.name}.follow.image`);
-  return family && familyPath(family, groupOf(spec).instanceGroup);
+function followedBy(spec: PoolSpec, { image }: Follow): string {
+  return familyPath(parseAs(familySchema, image, `pools.${spec.name}.follow.image`), groupOf(spec).instanceGroup);
 }
 
 /** Loads Google's library, and signs in, at its first call. */
-export function gcpCloud({
-  auth,
-  env = process.env,
-  clock = { now: Date.now, sleep },
-  workflow,
-}: GcpOptions = {}): Cloud {
+export function gcpCloud({ auth, env = {}, clock = { now: Date.now, sleep }, workflow }: GcpOptions = {}): Cloud {
   const api = new Api({ auth, env, clock });
   const catalog = new Catalog(api);
 
@@ -56,10 +50,8 @@ export function gcpCloud({
         : new Group(catalog, groupOf(spec), spec.policy.health.port);
     },
 
-    async imageFeed(spec) {
-      const family = followedBy(spec);
-      if (spec.follow && family) return new FamilyFeed(catalog, family, spec.follow.minAgeMs);
-      throw new Failure('invalid', `${spec.name} follows no image`, { wayOut: 'Add `follow: {image: FAMILY}` to it.' });
+    async imageFeed(spec, follow) {
+      return new FamilyFeed(catalog, followedBy(spec, follow), follow.minAgeMs);
     },
 
     async store(url) {
@@ -80,9 +72,8 @@ export function gcpCloud({
         return secretAccess(api, secret, context);
       }
       const given = parseAs(gkeClusterSchema, written, what);
-      const { cluster, endpoint = 'default' } = typeof given === 'string' ? { cluster: given } : given;
-      const path = cluster ?? (pool.kind === 'gke' ? clusterOf(gkeOf(pool)) : undefined);
-      if (path) return gkeAccess(api, path, endpoint);
+      const path = gkeClusterOf(given, pool);
+      if (path) return gkeAccess(api, path, (typeof given === 'object' && given.endpoint) || 'default');
       throw new Failure('invalid', `${what} names no cluster, and the pool is no GKE node pool.`, {
         wayOut: 'Write it as gke: projects/PROJECT/locations/LOCATION/clusters/NAME.',
       });
@@ -93,7 +84,7 @@ export function gcpCloud({
       const isConcerned = async (spec: PoolSpec): Promise<boolean> => {
         if (news.kind === 'pool') return news.name === spec.name;
         if (spec.kind === 'gke') return concernsGke(news, gkeOf(spec));
-        return concernsGroup(catalog, news, groupOf(spec).instanceGroup, followedBy(spec));
+        return concernsGroup(catalog, news, groupOf(spec).instanceGroup, spec.follow && followedBy(spec, spec.follow));
       };
       const answers = await Promise.all(pools.map(isConcerned));
       return pools.filter((_pool, index) => answers[index]).map(({ name }) => name);

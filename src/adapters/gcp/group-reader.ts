@@ -21,7 +21,7 @@ import {
   versionsSchema,
   zonesOf,
 } from './manager.ts';
-import { progressOf, toJson } from './operations.ts';
+import { operationOf, progressOf } from './operations.ts';
 import { nameOf, partOf, pathOf } from './paths.ts';
 import { imageOf, isFamily } from './properties.ts';
 import { obstacleTo, propertiesOf, resolveTemplate, revisionOf, sourceOf } from './revisions.ts';
@@ -120,7 +120,7 @@ export class GroupReader {
       conflict: (properties && foreignness(manager, properties)) ?? rejection,
       busy: running[0] && `Google to ${running[0].doing}`,
       launchErrors: [...setbacks, ...launchErrorsOf(members)],
-      operations: running.flatMap((handle) => toJson(handle) ?? []),
+      operations: running.flatMap((handle) => operationOf(handle) ?? []),
     };
     return { manager, view };
   }

@@ -25,7 +25,7 @@ import {
   versionsOf,
 } from './manager.ts';
 import type { GroupAddress } from './manifest.ts';
-import { briefly, finish, type Handle, start, toJson } from './operations.ts';
+import { briefly, finish, type Handle, operationOf, start } from './operations.ts';
 import { nameOf, partOf } from './paths.ts';
 import { GROUP_WRITES, lackedOn } from './permissions.ts';
 import { templateFor } from './revisions.ts';
@@ -73,7 +73,7 @@ export class Group extends GroupReader implements NodePool {
     const manager = await this.#sized(from, attempt);
     if (to < from) return this.#dropUnfilled(manager, from - to, attempt);
     const autoscaler = await readAutoscaler(this.api, manager, attempt.signal);
-    if (!autoscaler) return toJson(await this.#grow(to, attempt));
+    if (!autoscaler) return operationOf(await this.#grow(to, attempt));
 
     if (autoscaler.mode !== 'OFF') {
       await finish(this.api, await setAutoscaler(this.api, autoscaler, PAUSED, attempt), attempt);
@@ -83,7 +83,7 @@ export class Group extends GroupReader implements NodePool {
       // The autoscaler may have had a last word.
       await this.#sized(from, attempt);
       growing = await briefly(this.api, await this.#grow(to, attempt), attempt);
-      return toJson(growing);
+      return operationOf(growing);
     } finally {
       if (!growing) await this.#resume(autoscaler, attempt);
     }
@@ -120,11 +120,13 @@ export class Group extends GroupReader implements NodePool {
     const manager = await readManager(api, this.path, attempt.signal);
     if (key === AUTOSCALER) {
       const autoscaler = await readAutoscaler(api, manager, attempt.signal);
-      return autoscaler && toJson(await briefly(api, await setAutoscaler(api, autoscaler, value, attempt), attempt));
+      return (
+        autoscaler && operationOf(await briefly(api, await setAutoscaler(api, autoscaler, value, attempt), attempt))
+      );
     }
     try {
       const patching = await patchManager(api, manager, { updatePolicy: { [REDISTRIBUTION]: value } }, attempt);
-      return toJson(await briefly(api, patching, attempt));
+      return operationOf(await briefly(api, patching, attempt));
     } catch (error) {
       if (!(error instanceof Failure) || error.kind !== 'invalid') throw error;
       const wayOut =
@@ -190,13 +192,13 @@ export class Group extends GroupReader implements NodePool {
     const body = { instances: members.map(({ instance }) => instance), skipInstancesOnValidationError: true };
     const [path, doing] = [`${this.path}/deleteInstances`, `delete instances of ${nameOf(this.path)}`];
     const handle = await start(this.api, { method: 'POST', path, body, doing }, attempt);
-    return toJson(handle && { ...handle, size: manager.targetSize - members.length });
+    return operationOf(handle && { ...handle, size: manager.targetSize - members.length });
   }
 
   async #launch(change: (present: Versions) => Versions, attempt: Attempt): Promise<Operation> {
     const manager = await readManager(this.api, this.path, attempt.signal);
     const versions = change(versionsOf(manager));
     if (canonical(versions) === canonical(versionsOf(manager))) return undefined;
-    return toJson(await briefly(this.api, await patchManager(this.api, manager, { versions }, attempt), attempt));
+    return operationOf(await briefly(this.api, await patchManager(this.api, manager, { versions }, attempt), attempt));
   }
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
-import type { CloudManifest } from '../../ports/cloud.ts';
+import type { CloudManifest, PoolSpec } from '../../ports/cloud.ts';
 import { gkeRefusals } from './gke/refusals.ts';
+import { parentOf } from './paths.ts';
 import { updaterRefusals } from './updater-refusals.ts';
 
 /** A project may be scoped by a domain, as in `example.com:acme`. */
@@ -37,11 +38,21 @@ export const gkeAddressSchema = z.union([
 ]);
 export type GkeAddress = z.infer<typeof gkeAddressSchema>;
 
+export function clusterOf(address: GkeAddress): string {
+  return 'nodePool' in address ? parentOf(address.nodePool) : address.autoProvisioning;
+}
+
 /** Without `cluster`, it is the cluster of the pool. */
 export const gkeClusterSchema = z.union([
   cluster,
   z.strictObject({ cluster: cluster.optional(), endpoint: z.enum(['default', 'private', 'dns']).optional() }),
 ]);
+
+/** The path of the cluster under `kubernetes.gke`. Undefined if that names none, and the pool is no node pool. */
+export function gkeClusterOf(address: z.infer<typeof gkeClusterSchema>, pool: PoolSpec): string | undefined {
+  const own = gkeAddressSchema.safeParse(pool.address).data;
+  return typeof address === 'string' ? address : (address.cluster ?? (own && clusterOf(own)));
+}
 
 const secret = path('secrets/[\\w-]+', 'projects/acme/secrets/kubeconfig');
 
@@ -73,7 +84,10 @@ export const gcpManifest: CloudManifest = {
     gke: { address: gkeAddressSchema, managed: true, refusals: gkeRefusals },
   },
   clusters: { gke: gkeClusterSchema, secretManager: secretClusterSchema },
+  clusterName: (kind, address, pool) =>
+    kind === 'gke' ? gkeClusterOf(gkeClusterSchema.parse(address), pool) : undefined,
   checks: [],
   deployment: deploymentSchema,
   sends: (event) => envelope.safeParse(event).success,
+  open: async (env) => (await import('./cloud.ts')).gcpCloud({ env }),
 };

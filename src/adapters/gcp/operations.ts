@@ -99,6 +99,6 @@ export async function progressOf(api: Api, operations: readonly Json[]): Promise
   return { running, setbacks, rejection };
 }
 
-export function toJson(handle: Handle | undefined): Json | undefined {
+export function operationOf(handle: Handle | undefined): Json | undefined {
   return handle && { path: handle.path, doing: handle.doing, ...(handle.size !== undefined && { size: handle.size }) };
 }

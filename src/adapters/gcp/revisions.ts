@@ -3,7 +3,7 @@ import { Failure } from '../../ports/failure.ts';
 import type { Attempt, Memory } from '../../ports/pool.ts';
 import { unless } from '../../ports/unless.ts';
 import { jsonSchema } from '../../rollout/json.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import { RELEASE_TAG, type Revision } from '../../rollout/pool.ts';
 import type { Catalog } from './catalog.ts';
 import { nameOf, parentOf } from './paths.ts';
 import { contentOf, factsOf, imageOf, isFamily, type Properties, propertiesSchema, withImage } from './properties.ts';
@@ -29,7 +29,7 @@ export async function revisionOf(catalog: Catalog, { template, properties, image
     source: jsonSchema.parse({ template, properties, ...(image && { image }) }),
   };
   hashed.set(properties, known.set(`${template} ${image}`, revision));
-  const release = image && (await catalog.image(image))?.labels['noderoll-release'];
+  const release = image && (await catalog.image(image))?.labels[RELEASE_TAG];
   return release ? { ...revision, release } : revision;
 }
 

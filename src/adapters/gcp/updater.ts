@@ -9,7 +9,7 @@ import type { Catalog } from './catalog.ts';
 import { foreignness } from './conflicts.ts';
 import { GroupReader } from './group-reader.ts';
 import { type Limit, type Manager, mainTemplate, patchManager, readManager, versionsOf, zonesOf } from './manager.ts';
-import { briefly, finish, toJson } from './operations.ts';
+import { briefly, finish, operationOf } from './operations.ts';
 import { nameOf, partOf } from './paths.ts';
 import { GROUP_WRITES, lackedOn } from './permissions.ts';
 import { imageOf, isFamily } from './properties.ts';
@@ -121,7 +121,7 @@ export class Updater extends GroupReader implements ProviderUpgrade {
   }
 
   async #patch(manager: Manager, patch: object, attempt: Attempt): Promise<Operation> {
-    return toJson(await briefly(this.api, await patchManager(this.api, manager, patch, attempt), attempt));
+    return operationOf(await briefly(this.api, await patchManager(this.api, manager, patch, attempt), attempt));
   }
 
   #writtenLimits(): (typeof LIMITS)[number][] {

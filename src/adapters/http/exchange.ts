@@ -1,6 +1,5 @@
+import type { Env } from '../../ports/env.ts';
 import { Failure } from '../../ports/failure.ts';
-
-export type Env = Readonly<Record<string, string | undefined>>;
 
 const MAX_REPLY_BYTES = 4 * 1024 * 1024;
 

@@ -1,8 +1,9 @@
 import { createHmac } from 'node:crypto';
 import type { Clock } from '../../ports/clock.ts';
+import type { Env } from '../../ports/env.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Notifier } from '../../ports/notifier.ts';
-import { type Env, exchange, secretFrom } from './exchange.ts';
+import { exchange, secretFrom } from './exchange.ts';
 
 /** Slack takes 3,000 characters in a section. */
 const MAX_SLACK_TEXT = 2900;

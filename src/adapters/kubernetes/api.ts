@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import type { Clock } from '../../ports/clock.ts';
 import type { ClusterAccess } from '../../ports/cloud.ts';
+import type { Env } from '../../ports/env.ts';
 import { Failure } from '../../ports/failure.ts';
 import { jsonIn } from '../../ports/parsing.ts';
 import { bearer, type Credential, issueCredential, renewing } from './credentials.ts';
-import { type Env, readContext } from './kubeconfig.ts';
+import { readContext } from './kubeconfig.ts';
 import { failureOf } from './status.ts';
 import { type Call, openTransport, type Reply } from './transport.ts';
 

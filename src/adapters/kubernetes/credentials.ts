@@ -2,8 +2,9 @@ import { execFile } from 'node:child_process';
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import type { Clock } from '../../ports/clock.ts';
+import type { Env } from '../../ports/env.ts';
 import { Failure } from '../../ports/failure.ts';
-import { type Context, type Env, readPem } from './kubeconfig.ts';
+import { type Context, readPem } from './kubeconfig.ts';
 
 export interface Credential {
   readonly headers: Readonly<Record<string, string>>;

@@ -13,9 +13,8 @@ import {
 } from '@kubernetes/client-node/dist/config_types.js';
 import * as z from 'zod';
 import type { ClusterAccess } from '../../ports/cloud.ts';
+import type { Env } from '../../ports/env.ts';
 import { Failure } from '../../ports/failure.ts';
-
-export type Env = Readonly<Record<string, string | undefined>>;
 
 /** One context of a kubeconfig, with its paths made absolute. */
 export interface Context {

@@ -1,8 +1,9 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir, stat, unlink } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { digestOfText } from '../../ports/digest.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Store, Stored } from '../../ports/store.ts';
 
@@ -42,7 +43,7 @@ async function closing<T>(file: FileHandle, work: (file: FileHandle) => Promise<
   }
 }
 
-const digest = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 24);
+const digest = (text: string): string => digestOfText(text, 24);
 
 /** A rename keeps the inode and the time. They tell two writes of one body apart; the digest shows an edit by hand. */
 async function versionOf(file: FileHandle, body: string): Promise<string> {

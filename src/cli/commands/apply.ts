@@ -8,6 +8,7 @@ import { readRecord } from '../../engine/records.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Difference } from '../../ports/pool.ts';
 import type { Site } from '../../ports/site.ts';
+import { unless } from '../../ports/unless.ts';
 import { canonical } from '../../rollout/json.ts';
 import { MINUTE_MS } from '../../rollout/policy.ts';
 import { type Estate, estateOf, openEstate } from '../estate.ts';
@@ -24,10 +25,7 @@ async function dropped(estate: Estate, urls: readonly string[], invocation: Invo
   const kept = new Set(estate.config.pools.map(identityOf));
   const sites = new Map<string, Site>();
   for (const url of urls) {
-    const published = await readPublished(estate.store(url)).catch((error: unknown) => {
-      if (error instanceof Failure && (error.kind === 'missing' || error.kind === 'corrupt')) return undefined;
-      throw error;
-    });
+    const published = await readPublished(estate.store(url)).catch(unless('missing', 'corrupt'));
     const before = published && estateOf(published, invocation);
     for (const pool of published?.pools ?? []) {
       if (before && !kept.has(identityOf(pool))) sites.set(identityOf(pool), before.site(pool.name));

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import pMap from 'p-map';
-import { manifests } from '../../config/clouds.ts';
+import { clouds } from '../../config/clouds.ts';
 import { LOCAL_RUNNER, MAX_POOLS, type PoolConfig } from '../../config/config.ts';
 import { poolNameFor } from '../../config/pool-name.ts';
 import { starterConfig } from '../../config/starter.ts';
@@ -10,7 +10,6 @@ import { explain, Failure } from '../../ports/failure.ts';
 import { PLAIN_QUESTION } from '../../ports/pool.ts';
 import { defaultPolicy } from '../../rollout/policy.ts';
 import { counted } from '../../rollout/wording.ts';
-import { clouds } from '../../wiring/clouds.ts';
 import { estateOf } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation, Options } from '../invocation.ts';
@@ -28,14 +27,15 @@ function matches({ name, tags }: FoundPool, options: Options): boolean {
 }
 
 /** With no cloud named, it is the first that the config knows. */
-async function discover({ operand, options }: Invocation): Promise<Found[]> {
-  const names = manifests.map(({ name }) => name);
-  if (operand && !names.includes(operand)) {
+async function discover({ operand, options, env }: Invocation): Promise<Found[]> {
+  const names = clouds.map(({ name }) => name);
+  const manifest = clouds.find(({ name }) => name === (operand || name));
+  if (!manifest) {
     throw new Failure('invalid', `There is no cloud ${operand}.`, { wayOut: `Name one of: ${names.join(', ')}.` });
   }
-  const cloud = operand || (names[0] ?? '');
+  const cloud = manifest.name;
   try {
-    const pools = (await (await clouds[cloud]?.())?.discover(options.scope)) ?? [];
+    const pools = await (await manifest.open(env)).discover(options.scope);
     return pools.filter((pool) => matches(pool, options)).map((pool) => ({ ...pool, cloud }));
   } catch (error) {
     if (operand || !(error instanceof Failure)) throw error;
@@ -49,7 +49,7 @@ async function withClusters(found: readonly Found[], invocation: Invocation): Pr
   const state = 'file:///unused';
   const schedule = { windows: [], freezes: [], after: [] };
   const pools = found.map(({ name, cloud, kind, address }): PoolConfig => {
-    const managed = manifests.some(({ pools }) => pools[kind]?.managed);
+    const managed = clouds.some(({ pools }) => pools[kind]?.managed);
     const rest = { policy: defaultPolicy, written: [], schedule, state, fleetState: state, runner: LOCAL_RUNNER };
     return { name, cloud, kind, address, mode: managed ? 'supervise' : 'replace', kubernetes: {}, ...rest };
   });

@@ -1,11 +1,18 @@
 import { forget } from '../../engine/command.ts';
 import { readRecord } from '../../engine/records.ts';
 import { Failure } from '../../ports/failure.ts';
+import type { Pool } from '../../ports/pool.ts';
 import { carryOut } from '../driving.ts';
 import { openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import { standingOf } from './gate.ts';
+
+function aboutPin(label: string, kind: Pool['kind']): string {
+  return kind === 'nodes'
+    ? 'It launches its own definition again, even if that is the revision that was quarantined.'
+    : `It stays on ${label}, since its provider would answer another definition by replacing every node.`;
+}
 
 export async function release(invocation: Invocation): Promise<number> {
   const { operand, terminal } = invocation;
@@ -17,12 +24,9 @@ export async function release(invocation: Invocation): Promise<number> {
       throw new Failure('refused', answer?.reason ?? record.rollout?.halt?.text ?? 'It was not released.');
   }
   await forget(site);
-  const unpinned = before.pin
-    ? ['  It launches its own definition again, even if that is the revision that was quarantined.']
-    : [];
   terminal.result({ pool: site.name, released: true }, [
     `${site.name}: released. Remove it from the config and run noderoll apply, or the next sweep adopts it afresh.`,
-    ...unpinned,
+    ...(before.pin ? [`  ${aboutPin(before.pin.label, (await site.pool()).kind)}`] : []),
   ]);
   return EXIT.done;
 }

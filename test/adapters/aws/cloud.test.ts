@@ -110,7 +110,7 @@ describe.skipIf(!moto)('AWS', () => {
       const group = await aws.group({ name: `follower-${++serial}`, size: 0, image: await aged(30), ...options });
       const spec = specOf(group.name, { follow: { image, minAgeMs: DAY_MS } });
       const pool = await cloud.pool(spec);
-      return { group, pool, feed: await cloud.imageFeed(spec), ...(await pool.head()) };
+      return { group, pool, feed: await cloud.imageFeed(spec, spec.follow), ...(await pool.head()) };
     }
 
     it('offers the newest image that is old enough, of the owner and of the same architecture', async () => {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { awsCloud } from '../../../src/adapters/aws/cloud.ts';
+import { awsManifest } from '../../../src/adapters/aws/manifest.ts';
 import { systemClock } from '../../../src/adapters/local/clock.ts';
 import { loadConfig } from '../../../src/config/load.ts';
 import { publish } from '../../../src/config/published.ts';
@@ -88,7 +89,7 @@ export async function deploy(aws) {
     async apply(pools) {
       deployment.write(pools);
       const config = await loadConfig(configPath, {});
-      const clouds = { aws: async () => awsCloud(aws.direct) };
+      const clouds = [{ ...awsManifest, open: async () => awsCloud(aws.direct) }];
       connection = connect(config, { clouds, clock: systemClock, env: {}, log: () => {} });
       await publish(config, connection.store(state));
       for (const site of connection.sites()) await adoptPool(site);

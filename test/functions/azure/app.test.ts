@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { azureCloud } from '../../../src/adapters/azure/cloud.ts';
+import { azureManifest } from '../../../src/adapters/azure/manifest.ts';
 import { loadConfig } from '../../../src/config/load.ts';
 import { publish } from '../../../src/config/published.ts';
 import { adoptPool, listHistory, readRecord } from '../../../src/engine/index.ts';
@@ -27,7 +28,7 @@ async function configure(file) {
   const path = join(dirname(azure.tls.certPath), 'noderoll.yaml');
   writeFileSync(path, stringify(file));
   const config = await loadConfig(path, {});
-  const clouds = { azure: async () => azureCloud(azure.options) };
+  const clouds = [{ ...azureManifest, open: async () => azureCloud(azure.options) }];
   return { config, ...connect(config, { clouds, clock: azure.clock, env: {}, log() {} }) };
 }
 

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { gcpCloud } from '../../../src/adapters/gcp/cloud.ts';
+import { gcpManifest } from '../../../src/adapters/gcp/manifest.ts';
 import { publish } from '../../../src/config/published.ts';
 import { adoptPool, command, listHistory, readRecord } from '../../../src/engine/index.ts';
 import { connect } from '../../../src/wiring/sites.ts';
@@ -50,7 +51,7 @@ describe.skipIf(!programs('kubernetes')).concurrent('a deployment', () => {
         Object.entries(groups).map(([name, { address }]) => [name, { gcp: address, ...policies[name] }]),
       ),
     });
-    const clouds = { gcp: async () => gcpCloud(gcp.options()) };
+    const clouds = [{ ...gcpManifest, open: async () => gcpCloud(gcp.options()) }];
     connection = connect(config, { clouds, log: () => {}, clock: gcp.clock, env: {} });
     await publish(config, connection.store(config.state));
     for (const site of connection.sites()) await adoptPool(site);

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { awsCloud } from '../../../src/adapters/aws/cloud.ts';
+import { awsManifest } from '../../../src/adapters/aws/manifest.ts';
 import { loadConfig } from '../../../src/config/load.ts';
 import { adoptPool, readRecord, requestFor, runLocally, trigger } from '../../../src/engine/index.ts';
 import { portOf } from '../../../src/simulator/group.ts';
@@ -31,7 +32,9 @@ export async function engineOn(aws, written) {
   };
   /** As a new process, which remembers nothing. */
   const open = (who) => {
-    const clouds = { aws: async () => ({ ...awsCloud(aws.options(who)), store: async () => store }) };
+    const clouds = [
+      { ...awsManifest, open: async () => ({ ...awsCloud(aws.options(who)), store: async () => store }) },
+    ];
     return {
       ...connect(config, { clouds, log: (line) => lines.push(line), clock: aws.clock, env: {} }).site('web'),
       probe,

@@ -31,7 +31,7 @@ export async function siteOn(azure, spec, more = {}) {
     store,
     fleet: { store, maxPerCluster: 1 },
     pool: async () => pool,
-    images: spec.follow && (() => cloud.imageFeed(spec)),
+    images: spec.follow && (() => cloud.imageFeed(spec, spec.follow)),
     probe: async ({ address }) => ({ kind: azure.portAt(address), detail: `port 10256: ${azure.portAt(address)}` }),
     notifiers: [],
     log: (line) => lines.push(line),

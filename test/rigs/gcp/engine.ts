@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { gcpCloud } from '../../../src/adapters/gcp/cloud.ts';
+import { gcpManifest } from '../../../src/adapters/gcp/manifest.ts';
 import { loadConfig } from '../../../src/config/load.ts';
 import { adoptPool, readRecord, requestFor, runLocally, trigger } from '../../../src/engine/index.ts';
 import { portOf } from '../../../src/simulator/group.ts';
@@ -37,7 +38,7 @@ export async function engineOn(gcp, written, { who, adopt = true } = {}) {
   };
   /** As a new process, which remembers nothing. */
   const open = () => {
-    const clouds = { gcp: async () => gcpCloud(gcp.options(who)) };
+    const clouds = [{ ...gcpManifest, open: async () => gcpCloud(gcp.options(who)) }];
     const connection = connect(config, { clouds, log: (line) => lines.push(line), clock: gcp.clock, env: {} });
     return { connection, site: { ...connection.site('web'), probe } };
   };

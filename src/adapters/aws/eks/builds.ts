@@ -2,9 +2,9 @@ import type { Nodegroup, Update } from '@aws-sdk/client-eks';
 import * as z from 'zod';
 import { digest } from '../../../ports/digest.ts';
 import { Failure } from '../../../ports/failure.ts';
+import { asJson } from '../../../rollout/json.ts';
 import type { Revision } from '../../../rollout/pool.ts';
 import type { Catalog } from '../catalog.ts';
-import { toJson } from '../definition.ts';
 import { labelOf, templateLaunch } from '../launch.ts';
 
 /** What a node group is told to run. It is both its definition and a revision's source, since nothing in it floats. */
@@ -46,7 +46,7 @@ export async function revisionOfBuild(catalog: Catalog, { template, ami }: Build
     ...(image ? { image } : {}),
     ...(release ? { release } : {}),
     facts: { ...launch?.facts, ...(ami && { kubernetes: ami.kubernetes, image: ami.release }) },
-    source: toJson({ template: version ? { id: version.id, version: String(version.number) } : template, ami }),
+    source: asJson({ template: version ? { id: version.id, version: String(version.number) } : template, ami }),
   };
 }
 

@@ -1,6 +1,6 @@
 import { Failure } from '../../../ports/failure.ts';
 import type { ImageFeed } from '../../../ports/pool.ts';
-import { toJson } from '../definition.ts';
+import { asJson } from '../../../rollout/json.ts';
 import { parseAs } from '../failures.ts';
 import { buildSchema } from './builds.ts';
 
@@ -17,7 +17,7 @@ export function nodeGroupFeed(feed: ImageFeed): ImageFeed {
         });
       }
       const derived = await feed.derive({ kind: 'template', template }, image);
-      return toJson(parseAs(buildSchema, derived, 'the new launch template version'));
+      return asJson(parseAs(buildSchema, derived, 'the new launch template version'));
     },
   };
 }

@@ -3,11 +3,11 @@ import type { PoolSpec } from '../../../ports/cloud.ts';
 import { Failure } from '../../../ports/failure.ts';
 import type { Attempt, Difference, ProviderUpgrade, Question } from '../../../ports/pool.ts';
 import { shareOf } from '../../../rollout/amount.ts';
-import type { Json } from '../../../rollout/json.ts';
+import { asJson, type Json } from '../../../rollout/json.ts';
 import type { Policy } from '../../../rollout/policy.ts';
 import type { PoolHead, PoolNode, PoolView, Revision, UpgradeView } from '../../../rollout/pool.ts';
 import type { Catalog } from '../catalog.ts';
-import { definitionOf, toJson } from '../definition.ts';
+import { definitionOf } from '../definition.ts';
 import { parseAs } from '../failures.ts';
 import { GroupReader } from '../group-reader.ts';
 import { type Birth, birthKey, unreadable } from '../lineage.ts';
@@ -180,7 +180,7 @@ export class NodeGroup implements ProviderUpgrade {
   }
 
   async #headOf({ wanted }: History): Promise<PoolHead> {
-    return { target: await revisionOfBuild(this.#catalog, wanted), definition: toJson(wanted) };
+    return { target: await revisionOfBuild(this.#catalog, wanted), definition: asJson(wanted) };
   }
 
   async #revisionAt(birth: Birth, history: History): Promise<Revision> {

@@ -2,8 +2,6 @@ import * as z from 'zod';
 import { jsonSchema } from '../../../rollout/json.ts';
 import type { Api } from '../api.ts';
 import { linkSchema } from '../manager.ts';
-import type { GkeAddress } from '../manifest.ts';
-import { parentOf } from '../paths.ts';
 
 // A cluster and its node pools, as GKE describes them. It leaves out whatever is zero or false.
 
@@ -75,10 +73,6 @@ export const clusterSchema = z.object({
   nodePools: z.array(nodePoolSchema).default([]),
 });
 export type Cluster = z.infer<typeof clusterSchema>;
-
-export function clusterOf(address: GkeAddress): string {
-  return 'nodePool' in address ? parentOf(address.nodePool) : address.autoProvisioning;
-}
 
 export function readCluster(api: Api, path: string, signal?: AbortSignal): Promise<Cluster> {
   return api.read(

@@ -10,11 +10,11 @@ import type { Catalog } from '../catalog.ts';
 import { parseAs } from '../failures.ts';
 import { GROUP_TRAITS } from '../group-reader.ts';
 import { zonesOf } from '../manager.ts';
-import type { GkeAddress } from '../manifest.ts';
+import { clusterOf, type GkeAddress } from '../manifest.ts';
 import { parentOf, partOf } from '../paths.ts';
 import { GKE_WRITES, lackedOn } from '../permissions.ts';
 import { type Build, buildSchema, compareVersions, revisionOf } from './builds.ts';
-import { type Cluster, clusterOf, type UpgradeSettings } from './cluster.ts';
+import type { Cluster, UpgradeSettings } from './cluster.ts';
 import {
   finish,
   type GkeOperation,

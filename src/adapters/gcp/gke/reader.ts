@@ -5,10 +5,10 @@ import type { PoolNode, Revision } from '../../../rollout/pool.ts';
 import type { Catalog } from '../catalog.ts';
 import { hasMachine, launchErrorsOf, Machines } from '../machines.ts';
 import { listMembers, type Manager, mainTemplate, readManager, versionsOf } from '../manager.ts';
-import type { GkeAddress } from '../manifest.ts';
+import { clusterOf, type GkeAddress } from '../manifest.ts';
 import { nameOf } from '../paths.ts';
 import { type Build, buildIn, declaredBuild, highest, revisionOf } from './builds.ts';
-import { type Cluster, clusterOf, type GkeNodePool, readCluster } from './cluster.ts';
+import { type Cluster, type GkeNodePool, readCluster } from './cluster.ts';
 
 const AT_ONCE = { concurrency: 8 };
 
