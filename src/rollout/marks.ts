@@ -14,6 +14,9 @@ function marker(rollout: Rollout, scene: Scene, cordonsAll: boolean): (member: M
   const staying = scene.members.filter(({ node, serving }) => serving && !(node.id in drains));
   const taints = !halt && scene.held === undefined && staying.some(({ role }) => role !== 'outdated');
   const covered = staying.filter(({ role }) => role !== 'outdated').length >= scene.size;
+  // Blue stays cordoned while a green node is replaced, unless there is so much of blue that green has no room.
+  const crowded =
+    scene.members.filter(({ role, expendable }) => role === 'outdated' && !expendable).length > scene.size;
   return (member) => {
     if (member.node.id in drains) {
       // A balancer with no node left drops everything; one with a draining node drops less.
@@ -22,7 +25,7 @@ function marker(rollout: Rollout, scene: Scene, cordonsAll: boolean): (member: M
     if (leg.stage === 'close' || leg.kind === 'abort' || member.role === 'veteran') return [];
     if (member.role === 'fresh') return ['keep'];
     if (setAside(rollout, member, scene.observation)) return [];
-    if (cordonsAll && (covered || member.kube?.marks.includes('cordon'))) return ['cordon', 'keep'];
+    if (cordonsAll && (covered || (!crowded && member.kube?.marks.includes('cordon')))) return ['cordon', 'keep'];
     return taints ? ['taint'] : [];
   };
 }

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { SCALING_GROUP } from '../../src/simulator/group-view.ts';
 import { DAY, HOUR, MINUTE, SECOND, stage } from '../rigs/stage.ts';
 
 const all = (image, count = 4) => Array(count).fill(image);
@@ -49,6 +50,46 @@ describe('blue-green', () => {
     const writes = scene.writes();
     await scene.roll();
     expect(writes.find(({ verb }) => verb === 'evict').at - scene.said('soak')[0].at).toBeGreaterThanOrEqual(HOUR);
+  });
+
+  it.each([30 * SECOND, 100 * SECOND, 30 * MINUTE])(
+    'lets a newer revision take over after %i ms, and keeps blue for it',
+    async (ms) => {
+      const scene = blueGreen();
+      scene.cluster.deploy({ name: 'cart', replicas: 8, budgets: [7] });
+      scene.after(ms, () => scene.publish());
+      expect([(await scene.roll()).outcome, scene.images()]).toEqual(['succeeded', all('v3')]);
+      const blueRemoved = scene.said('remove').find(({ node }) => node.startsWith('old'));
+      expect(blueRemoved.at - scene.said('soak').at(-1).at).toBeGreaterThanOrEqual(HOUR);
+    },
+  );
+
+  it('replaces a green node that failed by its pods, and looks well once it is drained', async () => {
+    const scene = blueGreen({ batchSoakMs: 5 * MINUTE });
+    scene.cluster.deploy({ name: 'cart', replicas: 16 });
+    scene.after(3 * MINUTE, () => {
+      scene.group.afflict(Object.assign(scene.group.machines.get('new-1'), { defect: 'crashes-pods' }), undefined);
+    });
+    expect([(await scene.roll()).outcome, scene.ids()]).toEqual(['succeeded', ['new-2', 'new-3', 'new-4', 'new-5']]);
+  });
+
+  it('gives its second set back on abort, though a green node is missing', async () => {
+    const scene = blueGreen();
+    scene.after(30 * MINUTE, () => {
+      scene.group.quota = 7;
+      scene.group.remove([scene.group.machines.get('new-1')], 'reclaimed', false);
+      return scene.send('abort');
+    });
+    expect([(await scene.roll()).outcome, scene.ids().length]).toEqual(['aborted', 4]);
+  });
+
+  it('puts blue back to work when the pool goes to zero and returns too small for green', async () => {
+    const scene = blueGreen({ batchSize: 0 });
+    scene.cluster.deploy({ name: 'cart', replicas: 8, budgets: [7] });
+    const resize = (to) => () => scene.referee.ownerResizes(to, () => scene.group.resize(to));
+    scene.after(30 * SECOND, resize(0));
+    scene.after(MINUTE, resize(2));
+    expect([(await scene.roll()).outcome, scene.images()]).toEqual(['succeeded', all('v2', 2)]);
   });
 
   it('ends a soak of seven days on approve', async () => {
@@ -128,6 +169,13 @@ describe('commands', () => {
     expect((await scene.start()).outcome).toBe('refused');
   });
 
+  it('leave the pool on the good revision when its rollback is aborted', async () => {
+    const scene = stage();
+    await scene.roll();
+    scene.after(30 * SECOND, () => scene.send('abort'));
+    expect([(await scene.order('rollback')).outcome, scene.group.image().name]).toEqual(['aborted', 'v1']);
+  });
+
   it.each(['approve', 'pause', 'resume', 'abort', 'rollback'])(
     'refuse %s with nothing to do, and write nothing',
     async (kind) => {
@@ -155,6 +203,15 @@ describe('a newer revision', () => {
     scene.after(4 * MINUTE, () => scene.publish({ defect: 'answers-503' }));
     expect([(await scene.roll()).outcome, scene.images()]).toEqual(['rolled-back', all('v1')]);
     expect([(await scene.history()).length, (await scene.record()).quarantined]).toMatchObject([1, [{ id: 'v3' }]]);
+  });
+
+  it('is not blamed for a node that was launched from it early, and still boots', async () => {
+    const scene = stage({ traits: { ...SCALING_GROUP, lagMs: MINUTE }, policy: { maxUnhealthyUpgraded: 0 } });
+    scene.after(10 * SECOND, () => {
+      scene.publish();
+      scene.referee.ownerResizes(5, () => scene.group.resize(6));
+    });
+    expect([(await scene.roll()).outcome, scene.said('unhealthy')]).toEqual(['succeeded', []]);
   });
 });
 
@@ -212,6 +269,15 @@ describe('a supervised pool', () => {
     scene.after(5 * MINUTE, () => scene.group.afflict(scene.group.machines.get('new-1'), 'answers-503'));
     expect(await scene.roll()).toEqual({ outcome: 'halted: failed', reason: expect.stringContaining('new-1') });
     scene.group.remove([scene.group.machines.get('new-1')], 'reclaimed', false);
+    expect((await scene.order('resume')).outcome).toBe('succeeded');
+  });
+
+  it('of one node goes on once that node is mended', async () => {
+    const scene = stage({ size: 1, roller: { cancels: true }, policy: { onFailure: 'pause', poolSoakMs: HOUR } });
+    const afflict = (mishap) => scene.group.afflict(scene.group.machines.get('new-1'), mishap);
+    scene.after(30 * MINUTE, () => afflict('answers-503'));
+    expect((await scene.roll()).outcome).toBe('halted: failed');
+    afflict(undefined);
     expect((await scene.order('resume')).outcome).toBe('succeeded');
   });
 });
