@@ -73,14 +73,13 @@ describe('blue-green', () => {
     expect([(await scene.roll()).outcome, scene.ids()]).toEqual(['succeeded', ['new-2', 'new-3', 'new-4', 'new-5']]);
   });
 
-  it('gives its second set back on abort, though a green node is missing', async () => {
+  it('gives its second set back on abort, though no probe passes', async () => {
     const scene = blueGreen();
     scene.after(30 * MINUTE, () => {
-      scene.group.quota = 7;
-      scene.group.remove([scene.group.machines.get('new-1')], 'reclaimed', false);
-      return scene.send('abort');
+      scene.world.outage = 'refused';
     });
-    expect([(await scene.roll()).outcome, scene.ids().length]).toEqual(['aborted', 4]);
+    expect((await scene.roll()).outcome).toBe('halted: blind');
+    expect([(await scene.order('abort')).outcome, scene.ids().length]).toEqual(['aborted', 4]);
   });
 
   it('puts blue back to work when the pool goes to zero and returns too small for green', async () => {
@@ -209,7 +208,7 @@ describe('a newer revision', () => {
     const scene = stage({ traits: { ...SCALING_GROUP, lagMs: MINUTE }, policy: { maxUnhealthyUpgraded: 0 } });
     scene.after(10 * SECOND, () => {
       scene.publish();
-      scene.referee.ownerResizes(5, () => scene.group.resize(6));
+      scene.referee.ownerResizes(6, () => scene.group.resize(6));
     });
     expect([(await scene.roll()).outcome, scene.said('unhealthy')]).toEqual(['succeeded', []]);
   });

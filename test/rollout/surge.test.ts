@@ -79,6 +79,16 @@ describe('a surge', () => {
     expect(scene.said('drain').map(({ node }) => node)).toEqual(['old-3', 'old-4', 'old-1', 'old-2']);
   });
 
+  it('calls off the drain of a node that recovers before the pool takes its removal', async () => {
+    const scene = stage({ traits: { ...SCALE_SET, writeEveryMs: MINUTE }, kubernetes: false });
+    const afflict = (mishap) => scene.group.afflict(scene.group.machines.get('old-1'), mishap);
+    scene.after(SECOND, () => afflict('answers-503'));
+    scene.after(40 * SECOND, () => afflict(undefined));
+    await scene.roll();
+    expect(scene.said('drain')[0]).toMatchObject({ node: 'old-1', text: expect.stringContaining('503') });
+    expect(scene.said('remove')[0].at).toBeGreaterThanOrEqual(scene.said('healthy')[0].at);
+  });
+
   it('soaks between batches', async () => {
     const scene = stage({ zones: ['a'], policy: { maxSurge: 2, batchSoakMs: 10 * MINUTE } });
     await scene.roll();
@@ -238,6 +248,23 @@ describe('a resize by someone else', () => {
       all('v2'),
       ['deleted'],
     ]);
+  });
+
+  it('stands, when it comes while we owe the pool a node', async () => {
+    const scene = stage({ traits: SCALE_SET, maximum: 10, policy: { maxSurge: 0, maxUnavailable: 1 } });
+    scene.after(5 * SECOND, () => scene.referee.ownerResizes(6, () => scene.group.resize(6)));
+    expect([(await scene.roll()).outcome, scene.images()]).toEqual(['succeeded', all('v2', 7)]);
+  });
+
+  it('lets an abort end, when it is a scale-in and no node can be seen to serve', async () => {
+    const scene = stage({ kubernetes: false });
+    scene.after(30 * SECOND, () => {
+      scene.world.outage = 'silent';
+      scene.referee.outageBegins();
+      scene.referee.ownerResizes(2, () => scene.group.resize(2));
+    });
+    scene.after(40 * SECOND, () => scene.send('abort'));
+    expect((await scene.roll()).outcome).toBe('aborted');
   });
 
   it('may be to zero', async () => {
