@@ -5,6 +5,7 @@ import type { Member } from './health.ts';
 import type { Observation } from './observation.ts';
 import { MINUTE_MS, SECOND_MS } from './policy.ts';
 import type { Proposal } from './proposal.ts';
+import type { Scene } from './scene.ts';
 import type { Drain, Rollout } from './state.ts';
 import { counted, listed } from './wording.ts';
 
@@ -47,16 +48,24 @@ function noted(drain: Drain, pods: readonly Pod[], observation: Observation, now
   };
 }
 
+/** Pods that fit nowhere while the pool is short get their room only when a bad node has given up its place. */
+function makesRoom({ leg }: Rollout, { node, onTrial }: Member, { members, size }: Scene): boolean {
+  const isBad = (leg.kind === 'back' && onTrial) || node.id in leg.failed;
+  return isBad && members.filter(({ serving }) => serving).length < size;
+}
+
 /** A workload is back when it lacks no more than it did before, and than later drains have taken since. */
-function unreadyWorkload(rollout: Rollout, id: string, drain: Drain, observation: Observation): Blocker | undefined {
+function unreadyWorkload(rollout: Rollout, member: Member, drain: Drain, scene: Scene): Blocker | undefined {
+  const { id } = member.node;
   const later = Object.entries(rollout.drains).filter(
     ([otherId, { startedAt }]) => startedAt > drain.startedAt || (startedAt === drain.startedAt && otherId > id),
   );
   for (const [key, [lackedBefore]] of Object.entries(drain.workloads)) {
-    const workload = observation.workloads.get(key);
+    const workload = scene.observation.workloads.get(key);
     if (!workload || workload.desired - workload.ready <= lackedBefore) continue;
     const takenSince = later.reduce((sum, [, other]) => sum + (other.workloads[key]?.[1] ?? 0), 0);
     if (workload.desired - workload.ready <= lackedBefore + takenSince) continue;
+    if (workload.unschedulable && makesRoom(rollout, member, scene)) continue;
     const why = workload.unschedulable ? ` (${workload.unschedulable})` : '';
     return {
       text: `${workload.name} has ${workload.ready} of ${workload.desired} pods Ready${why}`,
@@ -84,14 +93,9 @@ function attachedVolumes(
  * Takes one drain a step further, and records what it waits for. True if this very step saw the node empty, which
  * is the only licence to remove it.
  */
-export function advanceDrain(
-  rollout: Rollout,
-  member: Member,
-  observation: Observation,
-  move: Mover,
-  out: Proposal,
-): boolean {
+export function advanceDrain(rollout: Rollout, member: Member, scene: Scene, move: Mover, out: Proposal): boolean {
   const { node, kube } = member;
+  const { observation } = scene;
   const policy = rollout.policy.drain;
   const before = rollout.drains[node.id];
   if (!before) return false;
@@ -152,8 +156,7 @@ export function advanceDrain(
   if (forced) return record(drain, undefined);
 
   const staying = all.filter((pod) => pod.goneBy === undefined);
-  const wait =
-    attachedVolumes(drain, kube, staying, observation) ?? unreadyWorkload(rollout, node.id, drain, observation);
+  const wait = attachedVolumes(drain, kube, staying, observation) ?? unreadyWorkload(rollout, member, drain, scene);
   if (!wait && before.drainedAt === undefined) {
     for (const pod of all.filter((pod) => mustMove(pod) && cameBack(pod))) {
       const name = observation.workloads.get(pod.workload ?? '')?.name ?? `pod ${nameOf(pod)}`;

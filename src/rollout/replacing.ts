@@ -77,7 +77,7 @@ export function replaceWithin(rollout: Rollout, scene: Scene, window: Window, ou
 
   const census = censusOf(rollout, scene);
   const move = moverFor(rollout, scene);
-  const empty = census.draining.filter((member) => advanceDrain(rollout, member, observation, move, out));
+  const empty = census.draining.filter((member) => advanceDrain(rollout, member, scene, move, out));
   const stop = onTimeouts(rollout, scene, census.draining, out);
   if (!steady) return { reached: false, stop };
 

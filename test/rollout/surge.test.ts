@@ -158,6 +158,15 @@ describe('a bad image', () => {
     expect([scene.images(), scene.cluster.readyPods(cart)]).toEqual([all('v1'), 8]);
   });
 
+  it('that fails on every node is rolled back with no surge, though its pods fit nowhere meanwhile', async () => {
+    const scene = stage({ policy: { maxSurge: 0, maxUnavailable: 1, poolSoakMs: HOUR } });
+    scene.after(30 * MINUTE, () => {
+      for (const id of scene.ids()) scene.cluster.deploy({ name: `on-${id}`, replicas: 1, on: [id] });
+      for (const machine of scene.group.live()) scene.group.afflict(machine, 'answers-503');
+    });
+    expect([(await scene.roll()).outcome, scene.images()]).toEqual(['rolled-back', all('v1')]);
+  });
+
   it('is caught in a soak on a node of an earlier batch', async () => {
     const scene = stage({ policy: { poolSoakMs: HOUR, maxUnhealthyUpgraded: 0 } });
     scene.after(30 * MINUTE, () => scene.group.afflict(scene.group.machines.get('new-1'), 'answers-503'));
