@@ -102,5 +102,7 @@ export function replaceWithin(rollout: Rollout, scene: Scene, window: Window, ou
     (census.waiting.length > 0 || excessOf(rollout, scene, census) === 0 || !canShed) &&
     !rollout.ledger.resizing;
   const isLast = window.removes && census.waiting.length === 0;
-  return { reached: reached && (!isLast || evenOut(rollout, scene, census, out)), holdUp, stop };
+  // Surge that is filled after the end would stay.
+  const unfilled = rollout.ledger.desired > Math.max(scene.size, scene.members.length);
+  return { reached: reached && (!isLast || (!unfilled && evenOut(rollout, scene, census, out))), holdUp, stop };
 }

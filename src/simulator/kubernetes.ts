@@ -176,9 +176,10 @@ export class Kubernetes {
       this.nodes.set(node.name, node);
       for (const workload of this.workloads.values()) if (workload.kind === 'daemon') this.create(workload, node);
     }
+    const isBack = works && !node.ready;
     node.ready = works;
     for (const pod of [...node.pods]) {
-      if (works && pod.goneBy !== undefined && pod.goneBy < this.timeline.now) this.drop(pod);
+      if (isBack && pod.goneBy !== undefined) this.drop(pod);
       else this.run(pod);
     }
     this.placePending();

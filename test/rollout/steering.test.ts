@@ -168,6 +168,17 @@ describe('commands', () => {
     expect((await scene.start()).outcome).toBe('refused');
   });
 
+  it('take back a surge that is filled only after an abort', async () => {
+    const scene = stage({ traits: { ...SCALING_GROUP, lagMs: 20 * SECOND } });
+    scene.group.quota = 4;
+    scene.after(5 * SECOND, () => scene.send('abort'));
+    scene.after(15 * SECOND, () => {
+      scene.group.quota = 5;
+      scene.group.reconcile();
+    });
+    expect([(await scene.roll()).outcome, scene.ids().length]).toEqual(['aborted', 4]);
+  });
+
   it('leave the pool on the good revision when its rollback is aborted', async () => {
     const scene = stage();
     await scene.roll();

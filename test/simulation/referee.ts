@@ -265,9 +265,11 @@ export function referee(world) {
     givesUp({ reason, text }) {
       const unsound =
         recent(outageAt) || group.image().defect || group.live().some(({ image, mishap }) => image.defect || mishap);
-      const holdsDeadPods = [...(cluster?.pods.values() ?? [])].some(({ node }) => node?.ready === false);
+      const strayPods = [...(cluster?.pods.values() ?? [])].some(
+        ({ node, ready }) => node && !ready && !group.live().includes(node.machine),
+      );
       const nowhereToGo = Math.min(low, group.desired) <= unavailable(high);
-      if (!unsound && !(reason === 'drain' && (nowhereToGo || holdsDeadPods)))
+      if (!unsound && !(reason === 'drain' && (nowhereToGo || strayPods)))
         breach('end', `a sound pool stays halted: ${text}`);
     },
     outageBegins() {
