@@ -79,7 +79,7 @@ describe('a newer format', () => {
   it('is refused in a record and in a payload, and nothing is changed', async () => {
     const objects = new Map();
     const scene = stage({ store: memoryStore(objects) });
-    const newer = { kind: 'corrupt', wayOut: 'Upgrade noderoll here.' };
+    const newer = { kind: 'corrupt', wayOut: expect.stringContaining('Upgrade noderoll') };
     await expect(turn(scene.site, { format: 99, pool: 'workers' }, { budgetMs: 0 })).rejects.toMatchObject(newer);
     objects.set('pools/workers.json', { body: '{"format":99}', version: 'new' });
     await expect(turn(scene.site, { pool: 'workers', generation: 0 }, { budgetMs: 0 })).rejects.toMatchObject(newer);

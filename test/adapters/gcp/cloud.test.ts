@@ -150,5 +150,6 @@ it("reaches a GKE cluster at the endpoint that is asked for, with Google's token
   expect([value, Math.round((expiresAt - Date.now()) / 60_000)]).toEqual(['token-step', 60]);
   expect((await reach({ cluster: cluster.path, endpoint: 'private' })).server).toBe('https://127.0.0.3');
   await expect(reach({ endpoint: 'dns' })).rejects.toMatchObject({ kind: 'invalid' });
-  await expect(reach({}, { ...pool, kind: 'gcp' })).rejects.toMatchObject({ kind: 'invalid' });
+  const group = { ...pool, kind: 'gcp', address: { instanceGroup: 'projects/acme/zones/a/instanceGroupManagers/web' } };
+  await expect(reach({}, group)).rejects.toMatchObject({ kind: 'invalid' });
 });
