@@ -6,9 +6,10 @@ import { MINUTE_MS } from './policy.ts';
 import type { Proposal } from './proposal.ts';
 import { replaceWithin } from './replacing.ts';
 import { isPartial, isWrongRevision } from './roles.ts';
-import { type Census, censusOf, type Scene, setAside, type Window } from './scene.ts';
+import { type Census, censusOf, type Scene, setAside, surplusOf, type Window } from './scene.ts';
 import type { Rollout } from './state.ts';
 import { type Strategy, strategyOf } from './strategies.ts';
+import { recallOldNodes } from './transitions.ts';
 import { protectAll, undoAll } from './undo.ts';
 import { counted, listed, withWayOut } from './wording.ts';
 
@@ -74,6 +75,12 @@ function goOn(rollout: Rollout, scene: Scene, census: Census, strategy: Strategy
   leg.stage = next;
   out.wake(0);
   return AT_ONCE;
+}
+
+/** A node must make way for a new one, and cannot be spared while blue is out of service. */
+function needsBlue({ leg }: Rollout, scene: Scene, census: Census, window: Window): boolean {
+  const surplus = surplusOf(scene, census, window);
+  return scene.steady && leg.stage !== 'green' && census.waiting.some((member) => surplus.has(member));
 }
 
 /** Halts a leg in which nothing is in flight and nothing can begin. */
@@ -156,6 +163,12 @@ function advance(rollout: Rollout, scene: Scene, out: Proposal): Standing {
   if (reached || inFlight || removing || scene.held !== undefined) rollout.stalledSince = undefined;
   if (reached && (scene.held === undefined || census.waiting.length === 0))
     return goOn(rollout, scene, census, strategy, out);
+  if (!inFlight && scene.held === undefined && needsBlue(rollout, scene, census, window)) {
+    recallOldNodes(rollout, scene.observation.pool);
+    out.say('note', 'the old nodes serve again, so that a new one can be replaced');
+    out.wake(0);
+    return AT_ONCE;
+  }
   if (!inFlight && scene.held === undefined) return stalled(rollout, scene, holdUp, out);
   const phase = undrained.length > 0 || !booting ? 'step-batch' : 'check-health';
   return { kind: 'working', phase, waitingFor: holdUp ?? error, hot: inFlight };

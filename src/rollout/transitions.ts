@@ -30,6 +30,10 @@ export function newLeg(kind: Leg['kind'], stage: Leg['stage'], cutoff: number, r
   };
 }
 
+function beginsGreen(rollout: Rollout, pool: PoolView): boolean {
+  return rollout.policy.strategy === 'blue-green' && !isPartial(rollout) && !pool.upgrade;
+}
+
 export function beginLeg(
   rollout: Rollout,
   kind: Leg['kind'],
@@ -37,7 +41,7 @@ export function beginLeg(
   reason?: string,
   condemned: string[] = [],
 ): void {
-  const green = kind === 'forward' && rollout.policy.strategy === 'blue-green' && !isPartial(rollout) && !pool.upgrade;
+  const green = kind === 'forward' && beginsGreen(rollout, pool);
   const cutoff = pool.nodes.reduce((newest, { launchedAt = 0 }) => Math.max(newest, launchedAt), 0);
   const { drains } = rollout;
   rollout.leg = { ...newLeg(kind, green ? 'green' : 'replace', cutoff, reason), condemned };
@@ -93,6 +97,15 @@ export function rollBack(rollout: Rollout, reason: string, pool: PoolView, out: 
   out.say('rolling-back', `to ${rollout.from?.label ?? 'the last good revision'}, because ${reason}`);
 }
 
+/** Ends the soak, and in a forward leg puts the old nodes back into service. */
+export function recallOldNodes(rollout: Rollout, pool: PoolView): void {
+  const { leg } = rollout;
+  leg.soak = undefined;
+  if (leg.kind !== 'forward') return;
+  for (const id of Object.keys(rollout.drains)) if (!(id in leg.failed)) delete rollout.drains[id];
+  if (beginsGreen(rollout, pool)) leg.stage = 'green';
+}
+
 /** A health gate failed. */
 export function fail(record: PoolRecord, rollout: Rollout, text: string, { pool }: Observation, out: Voice): void {
   const { leg, policy } = rollout;
@@ -102,12 +115,7 @@ export function fail(record: PoolRecord, rollout: Rollout, text: string, { pool 
     rollBack(rollout, text, pool, out);
     return;
   }
-  // The old nodes go back into service while a person looks.
-  for (const id of Object.keys(rollout.drains))
-    if (leg.kind === 'forward' && !(id in leg.failed)) delete rollout.drains[id];
-  if (leg.kind === 'forward' && policy.strategy === 'blue-green' && !isPartial(rollout) && !pool.upgrade)
-    leg.stage = 'green';
-  leg.soak = undefined;
+  recallOldNodes(rollout, pool);
   const back = blamed ? `noderoll rollback ${record.pool}` : `noderoll abort ${record.pool}`;
   halt(
     rollout,

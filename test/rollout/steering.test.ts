@@ -73,6 +73,21 @@ describe('blue-green', () => {
     expect([(await scene.roll()).outcome, scene.ids()]).toEqual(['succeeded', ['new-2', 'new-3', 'new-4', 'new-5']]);
   });
 
+  it('lets blue serve while it replaces a green node that failed in a pause, and recovered', async () => {
+    const scene = blueGreen();
+    const afflict = (mishap) => scene.group.afflict(scene.group.machines.get('new-1'), mishap);
+    scene.after(30 * MINUTE, () => scene.send('pause'));
+    await scene.roll();
+    afflict('answers-503');
+    for (let look = 0; look < 4; look += 1) await scene.pass(MINUTE).then(() => scene.start());
+    afflict(undefined);
+    await scene.pass(MINUTE);
+    expect([(await scene.order('resume')).outcome, scene.ids()]).toEqual([
+      'succeeded',
+      ['new-2', 'new-3', 'new-4', 'new-5'],
+    ]);
+  });
+
   it('gives its second set back on abort, though no probe passes', async () => {
     const scene = blueGreen();
     scene.after(30 * MINUTE, () => {
