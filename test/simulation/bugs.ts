@@ -27,7 +27,7 @@ export const BUGS = {
   'restores-a-remembered-size': {
     rule: 4,
     // It takes a rare mishap, so the test begins its search where it was last caught.
-    searchFrom: 432,
+    searchFrom: 506,
     file: 'src/rollout/ledger.ts',
     from: 'if (change < 0 && ledger.held > 0) ledger.held = Math.max(0, ledger.held + change);',
     to: 'ledger.held += change;',

@@ -1,5 +1,6 @@
 // The nine rules, checked against the simulated world itself. This file imports nothing, so it shares no logic with
-// the engine. Of the engine's own words it reads only when a rollout begins and ends, and what it has quarantined.
+// the engine. Of the engine's own words it reads when a rollout begins and ends, what it has quarantined, which drains
+// timed out, and which calls may still be on their way.
 
 /** The engine cannot know what happened within this time before its call lands. */
 const BLIND_MS = 25_000;
