@@ -1,4 +1,4 @@
-import { randomInt, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:https';
@@ -9,6 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { portOf } from '../../../src/simulator/group.ts';
 import { Timeline } from '../../../src/simulator/timeline.ts';
 import { healthServers } from '../moto/health-servers.ts';
+import { addressIn, claimNetwork, SILENT_NETWORK } from '../network.ts';
 import { AgentPool } from './agent-pool.ts';
 import { startAzurite } from './azurite.ts';
 import { certificateIn } from './certificate.ts';
@@ -66,7 +67,7 @@ export async function startAzure({ speed, storage = false, ports = false } = {})
   const credential = {
     getToken: async (scopes) => ({ token: tokenFor(String(scopes)), expiresOnTimestamp: Date.now() + DAY_MS }),
   };
-  const network = randomInt(130, 250);
+  const network = ports ? await claimNetwork() : SILENT_NETWORK;
   const byAddress = new Map();
   const faults = [];
   const servers = healthServers(({ machine }) => PORTS[portOf(machine)]);
@@ -104,7 +105,7 @@ export async function startAzure({ speed, storage = false, ports = false } = {})
     denied: [],
     spend: throttle(timeline),
     addressFor(machine) {
-      const address = `127.${network}.${Math.floor(byAddress.size / 250)}.${(byAddress.size % 250) + 1}`;
+      const address = addressIn(network, byAddress.size);
       byAddress.set(address, machine);
       return address;
     },

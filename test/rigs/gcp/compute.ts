@@ -1,3 +1,4 @@
+import { addressIn } from '../network.ts';
 import { ApiError, notFound, paged } from './front.ts';
 import { lastOf, linkTo, ManagedGroup, merged, pathIn } from './managed-group.ts';
 
@@ -34,7 +35,7 @@ export class Compute {
   }
 
   nextNumber = () => ++this.#count;
-  addressOf = (number) => `127.${this.network[0]}.${this.network[1] + Math.floor(number / 250)}.${(number % 250) + 1}`;
+  addressOf = (number) => addressIn(this.network, number);
   /** Later than the last, though the clock may not have moved. */
   #timestamp = (agoMs = 0) => new Date(this.timeline.now - agoMs - 1000 + (this.nextNumber() % 1000)).toISOString();
 

@@ -1,9 +1,9 @@
-import { randomInt } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { systemClock } from '../../../src/adapters/local/clock.ts';
 import { Timeline } from '../../../src/simulator/timeline.ts';
+import { claimNetwork, SILENT_NETWORK } from '../network.ts';
 import { Compute } from './compute.ts';
 import { notFound, startFront } from './front.ts';
 import { Cluster, gkeRoutes } from './gke.ts';
@@ -39,8 +39,7 @@ export async function startGcp({ virtual = false, ...more } = {}) {
   const pace = virtual
     ? { bootMs: 45_000, operationMs: 2500, writeEveryMs: 1000 }
     : { bootMs: 300, operationMs: 100, writeEveryMs: 0 };
-  // A network of its own, so that parallel tests do not meet on port 10256.
-  const network = [randomInt(160, 250), randomInt(200)];
+  const network = virtual ? SILENT_NETWORK : await claimNetwork();
   const options = { project: PROJECT, network, pageSize: 500, ...pace, ...more };
   const clock = virtual ? skippingClock() : systemClock;
   const timeline = new Timeline(clock.now());

@@ -1,9 +1,9 @@
-import { randomInt } from 'node:crypto';
+import { claimNetwork } from '../network.ts';
 import { groupUpdated, parameterChanged, REGION, versionCreated } from './events.ts';
 
-/** Three subnets on a 127.x network of their own, so that parallel tests do not meet on port 10256. */
+/** Three subnets on a 127.x network of their own. */
 export async function makeNetwork({ ec2 }) {
-  const [second, third] = [randomInt(100, 250), 4 * randomInt(64)];
+  const [second, third] = await claimNetwork();
   const { Vpc } = await ec2.createVpc({ CidrBlock: `127.${second}.${third}.0/22` });
   const subnets = [];
   for (const [index, zone] of ['a', 'b', 'c'].entries()) {
