@@ -4,7 +4,8 @@ import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { workspace } from '../rigs/cli.ts';
 import { realServers, startEstate } from '../rigs/estate.ts';
-import { freePort, until } from '../rigs/kubernetes/control-plane.ts';
+import { until } from '../rigs/kubernetes/control-plane.ts';
+import { freePort } from '../rigs/network.ts';
 import { programs } from '../rigs/programs.ts';
 
 const BLUE_GREEN = { strategy: 'blue-green', batchSize: '50%' };

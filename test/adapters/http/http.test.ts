@@ -10,7 +10,8 @@ import { expect, it, onTestFinished } from 'vitest';
 import { prometheusCheck, webhookCheck } from '../../../src/adapters/http/checks.ts';
 import { slackNotifier, webhookNotifier } from '../../../src/adapters/http/notifiers.ts';
 import { directProbe } from '../../../src/adapters/http/probe.ts';
-import { freePort, until } from '../../rigs/kubernetes/control-plane.ts';
+import { until } from '../../rigs/kubernetes/control-plane.ts';
+import { freePort } from '../../rigs/network.ts';
 import { programs } from '../../rigs/programs.ts';
 
 async function serve(answer, host = '127.0.0.1') {

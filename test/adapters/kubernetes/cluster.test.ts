@@ -7,9 +7,9 @@ import pMap from 'p-map';
 import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { kubernetesCluster, openApi, proxyProbe } from '../../../src/adapters/kubernetes/index.ts';
 import { systemClock as clock } from '../../../src/adapters/local/clock.ts';
-import { freePort } from '../../rigs/kubernetes/control-plane.ts';
 import { answerStatus } from '../../rigs/kubernetes/front.ts';
 import { startKubernetes, until } from '../../rigs/kubernetes/index.ts';
+import { freePort } from '../../rigs/network.ts';
 import { programs } from '../../rigs/programs.ts';
 
 const { signal } = new AbortController();

@@ -1,11 +1,10 @@
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { bundle } from '../../../scripts/bundle.ts';
+import { freePort } from '../network.ts';
 import { PROJECT, REGION } from './index.ts';
 import { ROLES } from './roles.ts';
 
@@ -18,14 +17,6 @@ export async function packageFunctions() {
   const folder = mkdtempSync(join(root, 'build', 'test-'));
   const built = await Promise.all(NAMES.map(async (name) => [name, await bundle(`gcp-${name}`, folder)]));
   return { ...Object.fromEntries(built), remove: () => rmSync(folder, { recursive: true, force: true }) };
-}
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** The framework has no option for its address, and would listen on every one. */
