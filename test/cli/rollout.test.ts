@@ -1,3 +1,4 @@
+import { createInterface } from 'node:readline';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { seeded } from '../../src/simulator/random.ts';
 import { realServers, startEstate } from '../rigs/estate.ts';
@@ -5,16 +6,28 @@ import { realServers, startEstate } from '../rigs/estate.ts';
 const TWELVE = { size: 12, replicas: 24, budget: { minAvailable: 20 } };
 const BAD = { maxSurge: 3, health: { bootTimeout: '6s' } };
 
+/** A rollback is over in a few decisions, so each kill has its own stage: counted ones could fall after the end. */
+const ROLLBACK_STAGES = [
+  ['started', 'grow', 'launched'],
+  ['unhealthy', 'rolling-back', 'pinned'],
+  ['drain', 'remove'],
+];
+
+const anyMoments = (random) =>
+  Array.from({ length: 7 }, () => random.int(1, 3)).map((wanted) => (_event, count) => count === wanted);
+const rollbackMoments = (random) =>
+  ROLLBACK_STAGES.map((stage) => random.pick(stage)).map((wanted) => (event) => event === wanted);
+
 /** Runs `start`, and kills it just after one of its decisions, when its calls are on their way. */
-async function killed(cli, random) {
+function killAt(cli, isMoment, delayMs) {
   const child = cli.launch('start', 'workers');
-  const [lines, delayMs] = [random.int(1, 3), random.int(0, 60)];
-  let heard = 0;
-  child.stdout.on('data', () => {
-    heard += 1;
-    if (heard === lines) setTimeout(() => child.kill('SIGKILL'), delayMs);
+  let count = 0;
+  createInterface({ input: child.stdout }).on('line', (line) => {
+    count += 1;
+    const [_time, _pool, event] = line.split(' ');
+    if (isMoment(event, count)) setTimeout(() => child.kill('SIGKILL'), delayMs);
   });
-  return (await child.ended).signal === 'SIGKILL';
+  return child.ended;
 }
 
 describe.skipIf(!realServers).concurrent('start, on moto and a real API server,', { timeout: 540_000 }, () => {
@@ -34,19 +47,22 @@ describe.skipIf(!realServers).concurrent('start, on moto and a real API server,'
   }
 
   it.for([
-    [1, 'ok', 7],
-    [2, 'ok', 7],
-    [3, '503', 3],
-    [4, 'hang', 3],
+    [1, 'ok'],
+    [2, 'ok'],
+    [3, '503'],
+    [4, 'hang'],
   ])(
     'ends the same after kill -9 at moments of seed %i, with an image that is %s',
-    async ([seed, behaviour, kills], { expect }) => {
+    async ([seed, behaviour], { expect }) => {
       const good = behaviour === 'ok';
       const pool = await estate.pool(`killed-${seed}`, { ...TWELVE, policy: good ? { maxSurge: 3 } : BAD });
       const standing = await pool.standing();
       const { image } = await pool.publish(behaviour);
       const random = seeded(seed);
-      for (let count = 0; count < kills; count += 1) expect(await killed(pool.cli, random), `kill ${count}`).toBe(true);
+      for (const isMoment of good ? anyMoments(random) : rollbackMoments(random)) {
+        const { signal, stdout, stderr } = await killAt(pool.cli, isMoment, random.int(0, 60));
+        expect(signal, stdout + stderr).toBe('SIGKILL');
+      }
       await pool.cli('start', 'workers');
       await expectWhole(expect, pool, standing, good ? image : pool.image, good ? 'succeeded' : 'rolled-back');
     },
