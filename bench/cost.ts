@@ -1,4 +1,4 @@
-import { DAY_MS } from '../src/rollout/policy.ts';
+import { DAY_MS } from '../src/rollout/model/policy.ts';
 import { AWS, AZURE, dollarsOf, GOOGLE } from './cost/tariffs.ts';
 import { idleUsage, rolloutUsage, type Usage } from './cost/usage.ts';
 import type { Row } from './row.ts';

@@ -1,6 +1,6 @@
 import { requestFor, runLocally } from '../src/engine/index.ts';
 import type { HealthProbe } from '../src/ports/health.ts';
-import { defaultPolicy, HOUR_MS, MINUTE_MS } from '../src/rollout/policy.ts';
+import { defaultPolicy, HOUR_MS, MINUTE_MS } from '../src/rollout/model/policy.ts';
 import { EARLY, VirtualClock } from '../src/simulator/virtual-clock.ts';
 import { World } from '../src/simulator/world.ts';
 import { type Row, upTo } from './row.ts';

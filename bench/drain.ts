@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { kubernetesCluster, openApi } from '../src/adapters/kubernetes/index.ts';
 import { systemClock } from '../src/adapters/local/clock.ts';
 import { requestFor, runLocally } from '../src/engine/index.ts';
-import { defaultPolicy } from '../src/rollout/policy.ts';
+import { defaultPolicy } from '../src/rollout/model/policy.ts';
 import { World } from '../src/simulator/world.ts';
 import { startKubernetes, until } from '../test/rigs/kubernetes/index.ts';
 import { programs } from '../test/rigs/programs.ts';

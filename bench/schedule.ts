@@ -1,7 +1,7 @@
 import { SCALING_TRAITS } from '../src/adapters/aws/group-reader.ts';
 import { SET_TRAITS } from '../src/adapters/azure/set-reader.ts';
 import { GROUP_TRAITS } from '../src/adapters/gcp/group-reader.ts';
-import type { Traits } from '../src/rollout/pool.ts';
+import type { Traits } from '../src/rollout/model/pool.ts';
 import { withBarriers } from './barrier.ts';
 import { median, type Row, type Settings, upTo } from './row.ts';
 import { roll } from './workload.ts';

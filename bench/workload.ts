@@ -1,7 +1,7 @@
 import { requestFor } from '../src/engine/command.ts';
-import { runLocally } from '../src/engine/local-runner.ts';
-import { defaultPolicy } from '../src/rollout/policy.ts';
-import type { Traits } from '../src/rollout/pool.ts';
+import { runLocally } from '../src/engine/runners/local-runner.ts';
+import { defaultPolicy } from '../src/rollout/model/policy.ts';
+import type { Traits } from '../src/rollout/model/pool.ts';
 import { seeded } from '../src/simulator/random.ts';
 import { EARLY, VirtualClock } from '../src/simulator/virtual-clock.ts';
 import { World } from '../src/simulator/world.ts';

@@ -4,59 +4,101 @@ import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const CORE = ['src/rollout', 'src/ports'];
-const SHARED_ADAPTERS = ['src/adapters/http', 'src/adapters/kubernetes', 'src/adapters/local'];
+const sourceOf = (file) => readFileSync(join(root, file), 'utf8');
+const files = ['src', 'functions', 'workflows']
+  .flatMap((top) => readdirSync(join(root, top), { recursive: true }).map((file) => join(top, file)))
+  .filter((file) => file.endsWith('.ts'));
 
-/** The folders that a file's folder may import from, beside itself. Undefined: any of `src`. */
-function allowed([top, second]) {
-  if (top === 'workflows') return CORE;
+/** Every import, of a type or a value, static or on demand. `target` is set for a file of ours. */
+const imports = files.flatMap((file) =>
+  [...sourceOf(file).matchAll(/(?:from |import\(|^import )'([^']+)'/gm)].map(([, name]) => ({
+    file,
+    name,
+    target: name.startsWith('.') ? relative(root, join(root, dirname(file), name)) : undefined,
+  })),
+);
+const local = imports.filter(({ target }) => target);
+
+/** Each folder of the core may import those before it. */
+const CORE_ORDER = ['model', 'state', 'health', 'revisions', 'planner', 'lifecycle', 'forecast'];
+const CORE_ENTRIES = ['src/rollout/index.ts', 'src/rollout/decide.ts'];
+const PORTS = ['src/rollout/model/', 'src/ports/'];
+const BESIDE_ADAPTERS = files.filter((file) => dirname(file) === 'src/adapters');
+const CLOUDLESS_ADAPTERS = ['src/adapters/http/', 'src/adapters/kubernetes/', 'src/adapters/local/'];
+
+/** The beginnings of the paths that a file may import. */
+function allowed(file) {
+  const [top, second, third] = file.split('/');
+  if (top === 'workflows') return [...PORTS, `workflows/${second}/`];
   if (top === 'functions') {
-    const own = ['functions/shared', `workflows/${second}`, `src/adapters/${second}`];
-    return [...CORE, 'src/engine', 'src/config', 'src/wiring', ...SHARED_ADAPTERS, ...own];
+    const own = ['functions/shared/', `functions/${second}/`, `workflows/${second}/`, `src/adapters/${second}/`];
+    return [...PORTS, 'src/engine/', 'src/config/', 'src/wiring/', ...BESIDE_ADAPTERS, ...CLOUDLESS_ADAPTERS, ...own];
   }
-  return { rollout: [], ports: ['src/rollout'], engine: CORE, adapters: CORE, simulator: CORE }[second];
+  if (CORE_ENTRIES.includes(file)) return ['src/rollout/'];
+  const engine = [...CORE_ENTRIES, 'src/ports/', 'src/engine/'];
+  const config = [...PORTS, 'src/adapters/', 'src/engine/store/newer-format.ts', 'src/config/'];
+  const rest = ['adapters', 'config', 'import', 'wiring', 'simulator', 'cli'].map((folder) => `src/${folder}/`);
+  return {
+    rollout: CORE_ORDER.slice(0, CORE_ORDER.indexOf(third) + 1).map((folder) => `src/rollout/${folder}/`),
+    ports: PORTS,
+    engine,
+    adapters: [...PORTS, ...BESIDE_ADAPTERS, `src/adapters/${third}/`],
+    simulator: [...PORTS, 'src/simulator/'],
+    config,
+    import: [...config, 'src/import/'],
+    wiring: [...config, 'src/wiring/'],
+    cli: [...engine, ...rest],
+    library: [...engine, 'src/library/'],
+    'index.ts': ['src/'],
+  }[second];
 }
 
-const folderOf = (file) =>
-  file
-    .split('/')
-    .slice(0, file.startsWith('src/adapters') ? 3 : 2)
-    .join('/');
-const imports = ['src', 'functions', 'workflows']
-  .flatMap((top) => readdirSync(join(root, top), { recursive: true }).map((file) => join(top, file)))
-  .filter((file) => file.endsWith('.ts'))
-  .flatMap((file) => {
-    const found = readFileSync(join(root, file), 'utf8').matchAll(/(?:from |import\(|^import )'([^']+)'/gm);
-    return [...found].map(([, name]) => ({ file, name, local: name.startsWith('.') }));
-  });
-
 it('imports only downwards, and no adapter from another', () => {
-  const breaches = imports.filter(({ file, name, local }) => {
-    const target = folderOf(relative(root, join(root, dirname(file), name)));
-    const may = allowed(file.split('/'));
-    return local && target !== folderOf(file) && !(may ? may.includes(target) : target.startsWith('src/'));
-  });
-  expect([imports.length > 500, breaches]).toEqual([true, []]);
+  const breaches = local.filter(({ file, target }) => !allowed(file).some((start) => target.startsWith(start)));
+  expect([local.length > 500, breaches]).toEqual([true, []]);
+});
+
+it('has no circle of imports', () => {
+  const clear = new Set();
+  const circles = [];
+  const follow = (file, path) => {
+    if (path.includes(file)) circles.push([...path.slice(path.indexOf(file)), file].join(' > '));
+    if (path.includes(file) || clear.has(file)) return;
+    for (const { target } of local.filter((entry) => entry.file === file)) follow(target, [...path, file]);
+    clear.add(file);
+  };
+  for (const file of files) follow(file, []);
+  expect(circles).toEqual([]);
+});
+
+it('keeps only interfaces and failures in the ports', () => {
+  const withCode = files.filter(
+    (file) => file.startsWith('src/ports/') && /^(export )?(async )?(const|let|function|class) /m.test(sourceOf(file)),
+  );
+  expect(withCode).toEqual(['src/ports/failure.ts']);
 });
 
 it('decides with no library but the schemas, and never names a cloud in the core', () => {
-  const inCore = imports.filter(({ file }) => /^src\/(rollout|engine)\//.test(file));
-  expect(inCore.filter(({ file, name, local }) => file.startsWith('src/rollout') && !local && name !== 'zod')).toEqual(
-    [],
+  const libraries = imports.filter(
+    ({ file, name, target }) => file.startsWith('src/rollout') && !target && name !== 'zod',
   );
-  const naming = [...new Set(inCore.map(({ file }) => file))].filter((file) =>
-    /'(aws|azure|gcp|gke|aks|eks)'|Date\.now|process\.env/.test(readFileSync(join(root, file), 'utf8')),
+  const naming = files.filter(
+    (file) =>
+      /^src\/(rollout|engine)\//.test(file) &&
+      /'(aws|azure|gcp|gke|aks|eks)'|Date\.now|process\.env/.test(sourceOf(file)),
   );
-  expect(naming).toEqual([]);
+  expect([libraries, naming]).toEqual([[], []]);
 });
 
 it('needs no development dependency at run time', () => {
-  const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+  const { dependencies } = JSON.parse(sourceOf('package.json'));
   const packageOf = (name) =>
     name
       .split('/')
       .slice(0, name.startsWith('@') ? 2 : 1)
       .join('/');
-  const used = imports.filter(({ file, name, local }) => file.startsWith('src') && !local && !name.startsWith('node:'));
+  const used = imports.filter(
+    ({ file, name, target }) => file.startsWith('src') && !target && !name.startsWith('node:'),
+  );
   expect(used.filter(({ name }) => !(packageOf(name) in dependencies))).toEqual([]);
 });

@@ -1,7 +1,8 @@
 import { adoptPool, readRecord, sweep, trigger, turn } from '../../src/engine/index.ts';
-import type { Payload, Turn, Workflow } from '../../src/ports/workflow.ts';
-import { defaultPolicy, type Policy, SECOND_MS } from '../../src/rollout/policy.ts';
-import type { Traits } from '../../src/rollout/pool.ts';
+import type { Turn, Workflow } from '../../src/ports/workflow.ts';
+import type { Payload } from '../../src/rollout/model/payload.ts';
+import { defaultPolicy, type Policy, SECOND_MS } from '../../src/rollout/model/policy.ts';
+import type { Traits } from '../../src/rollout/model/pool.ts';
 import type { Gateway } from '../../src/simulator/calls.ts';
 import { memoryStore } from '../../src/simulator/memory-store.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';

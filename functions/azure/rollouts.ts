@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { HttpRequest, HttpResponseInit } from '@azure/functions';
 import { explain, Failure } from '../../src/ports/failure.ts';
-import { payloadSchema } from '../../src/ports/workflow.ts';
+import { payloadSchema } from '../../src/rollout/model/payload.ts';
 import { runtime, workflow } from './runtime.ts';
 
 const bad = (body: string): HttpResponseInit => ({ status: 400, body });

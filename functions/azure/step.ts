@@ -1,4 +1,4 @@
-import { payloadSchema } from '../../src/ports/workflow.ts';
+import { payloadSchema } from '../../src/rollout/model/payload.ts';
 import type { Answer } from '../../workflows/azure/rollout.ts';
 import { onTurn } from '../shared/on-turn.ts';
 import { runtime } from './runtime.ts';

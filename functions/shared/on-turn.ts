@@ -1,7 +1,8 @@
 import { turn } from '../../src/engine/index.ts';
 import { explain } from '../../src/ports/failure.ts';
 import type { Site } from '../../src/ports/site.ts';
-import type { Payload, Turn } from '../../src/ports/workflow.ts';
+import type { Turn } from '../../src/ports/workflow.ts';
+import type { Payload } from '../../src/rollout/model/payload.ts';
 import type { Runtime } from './runtime.ts';
 
 /** One call of a workflow to the step. `badInput` says why no retry could help; what is thrown should be retried. */

@@ -1,14 +1,4 @@
-import type { Invocation } from './invocation.ts';
-
-export interface CommandSpec {
-  readonly name: string;
-  readonly operand?: string;
-  readonly summary: string;
-  readonly options: readonly (readonly [flags: string, description: string])[];
-  readonly examples: readonly string[];
-  /** Loaded only when it runs, so that `--help` starts quickly. */
-  readonly load: () => Promise<(invocation: Invocation) => Promise<number>>;
-}
+import type { CommandSpec } from './command-spec.ts';
 
 const JSON_OUTPUT = ['--json', 'print one JSON value on stdout, and progress on stderr'] as const;
 const TO = ['--to <revision>', 'a template version, image or release, in place of what the pool launches now'] as const;
@@ -182,6 +172,6 @@ export const COMMANDS: readonly CommandSpec[] = [
     summary: 'print the completion script for bash, zsh or fish',
     options: [],
     examples: ['completion bash'],
-    load: async () => (await import('./commands/completion.ts')).completion,
+    load: async () => (await import('./commands/completion.ts')).completionOf(COMMANDS),
   },
 ];

@@ -1,10 +1,10 @@
 import { checkSense, command, type Order, requestFor } from '../engine/command.ts';
-import { type Ending, runLocally } from '../engine/local-runner.ts';
-import { readRecord } from '../engine/records.ts';
-import { awaitAnswer, awaitRollout } from '../engine/remote.ts';
+import { type Ending, runLocally } from '../engine/runners/local-runner.ts';
+import { awaitAnswer, awaitRollout } from '../engine/runners/remote.ts';
+import { readRecord } from '../engine/store/records.ts';
 import { Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
-import type { PoolRecord, Request } from '../rollout/state.ts';
+import type { PoolRecord, Request } from '../rollout/index.ts';
 import { liveView } from './live-view.ts';
 import type { Terminal } from './terminal.ts';
 

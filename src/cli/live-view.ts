@@ -1,7 +1,4 @@
-import { remainingMs } from '../rollout/estimate.ts';
-import { goalOf } from '../rollout/roles.ts';
-import type { PoolRecord, Rollout } from '../rollout/state.ts';
-import { lasting } from '../rollout/wording.ts';
+import { goalOf, lasting, type PoolRecord, type Rollout, remainingMs } from '../rollout/index.ts';
 import type { Line } from './terminal.ts';
 
 const BAR = 30;

@@ -1,5 +1,5 @@
-import type { Ending } from '../engine/local-runner.ts';
-import type { Outcome } from '../rollout/phase.ts';
+import type { Ending } from '../engine/runners/local-runner.ts';
+import type { Outcome } from '../rollout/index.ts';
 import { EXIT } from './exit-codes.ts';
 import type { Line } from './terminal.ts';
 

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { NOTICES } from '../rollout/journal.ts';
-import { jsonSchema } from '../rollout/json.ts';
-import { policySchema } from '../rollout/policy.ts';
-import { WEEKDAYS } from '../rollout/schedule.ts';
+import { jsonSchema } from '../rollout/model/json.ts';
+import { NOTICES } from '../rollout/model/notice.ts';
+import { policySchema } from '../rollout/model/policy.ts';
+import { WEEKDAYS } from '../rollout/model/schedule.ts';
 
 export const MAX_POOLS = 1000;
 export const LOCAL_RUNNER = 'local';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { CloudManifest } from '../ports/cloud.ts';
-import { canonical } from '../rollout/json.ts';
+import { canonical } from '../rollout/model/json.ts';
 import { type Config, LOCAL_RUNNER, type PoolConfig, schemeOf } from './config.ts';
 import { nearest } from './nearest.ts';
 import { isPoolName, MAX_NAME_LENGTH, poolNameFor } from './pool-name.ts';

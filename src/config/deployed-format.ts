@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import { jsonIn } from '../adapters/parsing.ts';
 import { Failure } from '../ports/failure.ts';
-import { jsonIn } from '../ports/parsing.ts';
 import type { Store } from '../ports/store.ts';
-import { FORMAT } from '../rollout/format.ts';
+import { FORMAT } from '../rollout/model/format.ts';
 
 // The functions and a person's CLI are upgraded at different times, and share one store.
 

@@ -1,5 +1,5 @@
-import { type Amount, isZero, shareOf } from '../rollout/amount.ts';
-import type { Policy } from '../rollout/policy.ts';
+import { type Amount, isZero, shareOf } from '../rollout/model/amount.ts';
+import type { Policy } from '../rollout/model/policy.ts';
 import { writeDuration } from './duration.ts';
 
 function batchSizeOf({ batchSize, strategy, maxSurge, maxUnavailable }: Policy): Amount | undefined {

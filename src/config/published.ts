@@ -1,9 +1,9 @@
 import * as z from 'zod';
+import { jsonIn } from '../adapters/parsing.ts';
+import { refuseNewer } from '../engine/store/newer-format.ts';
 import { Failure } from '../ports/failure.ts';
-import { jsonIn } from '../ports/parsing.ts';
 import type { Store } from '../ports/store.ts';
-import { refuseNewer } from '../ports/versioned.ts';
-import { FORMAT } from '../rollout/format.ts';
+import { FORMAT } from '../rollout/model/format.ts';
 import { type Config, configSchema } from './config.ts';
 
 const KEY = 'config.json';

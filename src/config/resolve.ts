@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { CloudManifest } from '../ports/cloud.ts';
-import { NOTICES } from '../rollout/journal.ts';
-import { asJson } from '../rollout/json.ts';
-import { DAY_MS } from '../rollout/policy.ts';
-import { WEEKDAYS } from '../rollout/schedule.ts';
+import { asJson } from '../rollout/model/json.ts';
+import { NOTICES } from '../rollout/model/notice.ts';
+import { DAY_MS } from '../rollout/model/policy.ts';
+import { WEEKDAYS } from '../rollout/model/schedule.ts';
 import { type ClusterConfig, type Config, LOCAL_RUNNER, type PoolConfig, type Receiver, schemeOf } from './config.ts';
 import { fleetProblems, poolProblems } from './conflicts.ts';
 import type { Problem } from './problem.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import type { Amount } from '../rollout/amount.ts';
-import { MAX_NODES } from '../rollout/policy.ts';
-import { WEEKDAYS, type Weekday } from '../rollout/schedule.ts';
+import type { Amount } from '../rollout/model/amount.ts';
+import { MAX_NODES } from '../rollout/model/policy.ts';
+import { WEEKDAYS, type Weekday } from '../rollout/model/schedule.ts';
 import { parseDuration } from './duration.ts';
 
 /** A value that reads the same with quotes or without. `shape` is what editors are told about it. */

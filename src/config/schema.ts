@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { CloudManifest } from '../ports/cloud.ts';
-import { NOTICES } from '../rollout/journal.ts';
-import { MAX_NODES } from '../rollout/policy.ts';
+import { NOTICES } from '../rollout/model/notice.ts';
+import { MAX_NODES } from '../rollout/model/policy.ts';
 import { LOCAL_RUNNER, MAX_POOLS } from './config.ts';
 import * as is from './scalars.ts';
 

@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import type { FoundPool } from '../ports/cloud.ts';
-import type { Json } from '../rollout/json.ts';
-import { counted } from '../rollout/wording.ts';
+import type { Json } from '../rollout/model/json.ts';
+import { counted } from '../rollout/model/wording.ts';
 
 const HEAD = `# Written by noderoll init. Every key is described in docs/config.md; noderoll.schema.json serves editors.
 

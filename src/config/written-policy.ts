@@ -1,4 +1,4 @@
-import { type Amount, isZero, shareOf } from '../rollout/amount.ts';
+import { type Amount, isZero, shareOf } from '../rollout/model/amount.ts';
 import {
   type CheckSpec,
   DEFAULT_BLUE_GREEN_POOL_SOAK_MS,
@@ -6,7 +6,7 @@ import {
   defaultRepair,
   MAX_SOAK_MS,
   type Policy,
-} from '../rollout/policy.ts';
+} from '../rollout/model/policy.ts';
 import type { Problem } from './problem.ts';
 import { POLICY_KEYS, type WrittenPolicy } from './schema.ts';
 

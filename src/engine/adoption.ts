@@ -1,10 +1,7 @@
-import { PLAIN_QUESTION } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
-import { adopt } from '../rollout/known-good.ts';
-import { isLive } from '../rollout/pool.ts';
-import type { PoolRecord } from '../rollout/state.ts';
-import { reportToFleet } from './fleet.ts';
-import { readRecord, updateRecord } from './records.ts';
+import { adopt, isLive, PLAIN_QUESTION, type PoolRecord } from '../rollout/index.ts';
+import { reportToFleet } from './store/fleet.ts';
+import { readRecord, updateRecord } from './store/records.ts';
 
 /** Records last known good for a pool that has no record yet. It probes nothing, so it works from outside the network. */
 export async function adoptPool(site: Site): Promise<PoolRecord> {

@@ -1,10 +1,9 @@
 import { Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
-import { objection } from '../rollout/requests.ts';
-import type { PoolRecord, Request } from '../rollout/state.ts';
-import { dispatch } from './dispatch.ts';
-import { leaveFleet } from './fleet.ts';
-import { recordKey, updateRecord } from './records.ts';
+import { objection, type PoolRecord, type Request } from '../rollout/index.ts';
+import { dispatch } from './runners/dispatch.ts';
+import { leaveFleet } from './store/fleet.ts';
+import { recordKey, updateRecord } from './store/records.ts';
 
 const MOST_REQUESTS = 20;
 

@@ -1,12 +1,10 @@
 import { explain, Failure } from '../ports/failure.ts';
-import { PLAIN_QUESTION } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
-import { examined } from '../rollout/requests.ts';
-import { counted } from '../rollout/wording.ts';
+import { counted, examined, PLAIN_QUESTION } from '../rollout/index.ts';
 import { command } from './command.ts';
-import { memoryOf, observe } from './observe.ts';
-import { readRecord } from './records.ts';
-import { awaitAnswer } from './remote.ts';
+import { awaitAnswer } from './runners/remote.ts';
+import { memoryOf, observe } from './step/observe.ts';
+import { readRecord } from './store/records.ts';
 
 export interface Finding {
   readonly check: string;

@@ -1,9 +1,6 @@
 import type { Site } from '../ports/site.ts';
-import { canonical } from '../rollout/json.ts';
-import type { Wish } from '../rollout/pin.ts';
-import type { PoolHead } from '../rollout/pool.ts';
-import type { PoolRecord } from '../rollout/state.ts';
-import { updateRecord } from './records.ts';
+import { canonical, type OwnerIntent, type PoolHead, type PoolRecord } from '../rollout/index.ts';
+import { updateRecord } from './store/records.ts';
 
 const MOST_FOLLOWED = 20;
 
@@ -15,12 +12,12 @@ export async function followImage(
   site: Site,
   record: PoolRecord,
   head: PoolHead,
-  wish: Wish,
+  owner: OwnerIntent,
 ): Promise<PoolRecord | undefined> {
   const feed = await site.images?.();
-  const image = await feed?.newest(site.clock.now() - feed.minAgeMs, wish.revision);
+  const image = await feed?.newest(site.clock.now() - feed.minAgeMs, owner.revision);
   if (!feed || !image || record.followed.includes(image.id)) return undefined;
-  const definition = await feed.derive(wish.definition, image);
+  const definition = await feed.derive(owner.definition, image);
   const seenAs = canonical(head.definition);
   const pin = { revisions: [head.target.id], label: head.target.label, definition, seenAs, changedAt: 0 };
   site.log({

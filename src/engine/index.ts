@@ -1,10 +1,10 @@
 export type { Fleet, Site } from '../ports/site.ts';
 export { adoptPool } from './adoption.ts';
 export { command, forget, requestFor } from './command.ts';
-export { type History, listHistory, readHistory } from './history.ts';
-export { runLocally } from './local-runner.ts';
-export { readRecord } from './records.ts';
-export { step } from './step.ts';
+export { runLocally } from './runners/local-runner.ts';
+export { turn } from './runners/turn.ts';
+export { step } from './step/step.ts';
+export { type History, listHistory, readHistory } from './store/history.ts';
+export { readRecord } from './store/records.ts';
 export { type Swept, sweep } from './sweep.ts';
 export { type Triggered, trigger } from './trigger.ts';
-export { turn } from './turn.ts';

@@ -1,16 +1,20 @@
 import { Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
-import { mustMove } from '../rollout/blockers.ts';
-import { ASSUMED_CYCLE_MS, cycleOf } from '../rollout/estimate.ts';
-import { type Forecast, forecast } from '../rollout/forecast.ts';
-import { startTarget } from '../rollout/idle.ts';
-import { wayBackFrom } from '../rollout/known-good.ts';
-import { wishOf } from '../rollout/pin.ts';
-import { outdatedNodes } from '../rollout/pool.ts';
+import {
+  ASSUMED_CYCLE_MS,
+  cycleOf,
+  type Forecast,
+  forecast,
+  mustMove,
+  outdatedNodes,
+  ownerIntentOf,
+  startTarget,
+  wayBackFrom,
+} from '../rollout/index.ts';
 import { requestFor } from './command.ts';
-import { listHistory } from './history.ts';
-import { observe, obstacleOf } from './observe.ts';
-import { readRecord } from './records.ts';
+import { observe, obstacleOf } from './step/observe.ts';
+import { listHistory } from './store/history.ts';
+import { readRecord } from './store/records.ts';
 
 export interface Plan extends Forecast {
   /** The rollout whose pace the duration rests on. */
@@ -25,7 +29,7 @@ export async function plan(
   const record = await readRecord(site);
   const request = requestFor(site, { kind: 'start', by: 'plan', ...options });
   const seen = await observe(site, { ...record, rollout: undefined, requests: [request] });
-  const to = startTarget(record, request, wishOf(record, seen.pool, seen.floating), seen);
+  const to = startTarget(record, request, ownerIntentOf(record, seen.pool, seen.floating), seen);
   if (typeof to === 'string') throw new Failure('invalid', to);
 
   const api = await site.cluster?.();

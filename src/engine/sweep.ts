@@ -2,10 +2,10 @@ import pMap from 'p-map';
 import { explain } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
 import { requestFor } from './command.ts';
-import { dispatch } from './dispatch.ts';
-import { type FleetRecord, readFleet } from './fleet.ts';
-import { readRecord } from './records.ts';
-import { type Run, step } from './step.ts';
+import { dispatch } from './runners/dispatch.ts';
+import { type Run, step } from './step/step.ts';
+import { type FleetRecord, readFleet } from './store/fleet.ts';
+import { readRecord } from './store/records.ts';
 import { hasWork, trigger } from './trigger.ts';
 
 /** Many at once, so that an adapter can answer a page of pools with one call. */

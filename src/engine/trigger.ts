@@ -1,14 +1,12 @@
 import type { Site } from '../ports/site.ts';
-import { callsForLook, wishOf } from '../rollout/pin.ts';
-import { barred } from '../rollout/quarantine.ts';
-import type { PoolRecord } from '../rollout/state.ts';
+import { callsForLook, ownerIntentOf, type PoolRecord, whyForbidden } from '../rollout/index.ts';
 import { adoptPool } from './adoption.ts';
 import { requestFor } from './command.ts';
-import { dispatch } from './dispatch.ts';
-import { type FleetRecord, fleetView, readFleet, reportToFleet } from './fleet.ts';
 import { followImage } from './following.ts';
-import { floatingOf, memoryOf } from './observe.ts';
-import { readRecord, updateRecord } from './records.ts';
+import { dispatch } from './runners/dispatch.ts';
+import { floatingOf, memoryOf } from './step/observe.ts';
+import { type FleetRecord, fleetView, readFleet, reportToFleet } from './store/fleet.ts';
+import { readRecord, updateRecord } from './store/records.ts';
 
 export interface Triggered {
   readonly pool: string;
@@ -49,10 +47,10 @@ export async function trigger(
   await reportToFleet(site, record, fleetRecord);
   const fleet = fleetView(site, fleetRecord);
   const head = await pool.head(memoryOf(record));
-  const wish = wishOf(record, head, await floatingOf(pool, record));
-  const followed = await followImage(site, record, head, wish);
-  const bar = barred(record, wish.revision, fleet);
-  if (!followed && !callsForLook(record, head, wish, fleet, pool.kind === 'provider')) {
+  const owner = ownerIntentOf(record, head, await floatingOf(pool, record));
+  const followed = await followImage(site, record, head, owner);
+  const bar = whyForbidden(record, owner.revision, fleet);
+  if (!followed && !callsForLook(record, head, owner, fleet, pool.kind === 'provider')) {
     return say('ignored', bar ?? `nothing new: it launches ${head.target.label}`);
   }
 
@@ -65,5 +63,5 @@ export async function trigger(
   const filed = await updateRecord(site, (current) =>
     hasWork(current) ? undefined : { ...current, requests: [request] },
   );
-  return drive(filed, followed ? 'a newer image is due' : (bar ?? `it is to launch ${wish.revision.label}`));
+  return drive(filed, followed ? 'a newer image is due' : (bar ?? `it is to launch ${owner.revision.label}`));
 }

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
-import type { Json } from '../rollout/json.ts';
-import type { Policy } from '../rollout/policy.ts';
+import type { Json } from '../rollout/model/json.ts';
+import type { Policy } from '../rollout/model/policy.ts';
 import type { Env } from './env.ts';
 import type { Check } from './health.ts';
 import type { ImageFeed, Pool } from './pool.ts';

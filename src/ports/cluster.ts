@@ -1,4 +1,4 @@
-import type { ClusterView, Mark, NodeRef, Pod, PodRef, Workload, WorkloadKey } from '../rollout/cluster.ts';
+import type { ClusterView, Mark, NodeRef, Pod, PodRef, Workload, WorkloadKey } from '../rollout/model/cluster.ts';
 
 /** What a Node is matched to. Without a name and address, only the provider ID can match. */
 export interface Machine {

@@ -46,3 +46,11 @@ export function explain(error: unknown): string {
   if (error instanceof Failure && error.wayOut) return `${error.message}\n  ${error.wayOut}`;
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For `catch`: a failure of one of these kinds becomes undefined. */
+export function unless(...kinds: FailureKind[]): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof Failure && kinds.includes(error.kind)) return undefined;
+    throw error;
+  };
+}

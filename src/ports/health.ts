@@ -1,5 +1,5 @@
-import type { CheckSpec, HealthPolicy } from '../rollout/policy.ts';
-import type { CheckResult, ProbeResult } from '../rollout/probe.ts';
+import type { CheckSpec, HealthPolicy } from '../rollout/model/policy.ts';
+import type { CheckResult, ProbeResult } from '../rollout/model/probe.ts';
 
 export interface ProbeTarget {
   readonly address?: string | undefined;

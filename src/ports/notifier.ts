@@ -1,4 +1,4 @@
-import type { NoticeKind } from '../rollout/journal.ts';
+import type { NoticeKind } from '../rollout/model/notice.ts';
 
 export interface Notice {
   /** The same for no two notices of a pool. */

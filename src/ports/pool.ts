@@ -1,20 +1,7 @@
-import type { Json } from '../rollout/json.ts';
-import type { Policy } from '../rollout/policy.ts';
-import type { PoolHead, PoolNode, PoolView, Revision } from '../rollout/pool.ts';
-
-export interface Memory {
-  /** Revisions that we saved earlier, for a pool that can no longer read what its nodes came from. */
-  readonly revisions: readonly Revision[];
-}
-
-export interface Question extends Memory {
-  /** What earlier writes returned and the last view still listed. */
-  readonly operations: readonly Json[];
-  readonly providerHealth: boolean;
-}
-
-/** For a look from outside any rollout. */
-export const PLAIN_QUESTION: Question = { revisions: [], operations: [], providerHealth: false };
+import type { Json } from '../rollout/model/json.ts';
+import type { Policy } from '../rollout/model/policy.ts';
+import type { PoolHead, PoolNode, PoolView, Revision } from '../rollout/model/pool.ts';
+import type { Memory, Question } from '../rollout/model/question.ts';
 
 /** Reading a pool. Calls grow with pages, not with nodes. Every method of a pool fails with a `Failure`. */
 export interface PoolReader {

@@ -1,5 +1,5 @@
-import type { Policy } from '../rollout/policy.ts';
-import type { Schedule } from '../rollout/schedule.ts';
+import type { Policy } from '../rollout/model/policy.ts';
+import type { Schedule } from '../rollout/model/schedule.ts';
 import type { Clock } from './clock.ts';
 import type { Cluster } from './cluster.ts';
 import type { Check, HealthProbe } from './health.ts';

@@ -1,10 +1,10 @@
-import type { Action } from './action.ts';
-import { serveIdle } from './idle.ts';
-import { continueRollout } from './lifecycle.ts';
-import type { Observation } from './observation.ts';
-import type { Phase } from './phase.ts';
-import { proposalFor } from './proposal.ts';
-import { draftOf, type PoolRecord } from './state.ts';
+import { serveIdle } from './lifecycle/idle.ts';
+import { continueRollout } from './lifecycle/running.ts';
+import type { Action } from './model/action.ts';
+import type { Observation } from './model/observation.ts';
+import type { Phase } from './model/phase.ts';
+import { proposalFor } from './state/effects.ts';
+import { draftOf, type PoolRecord } from './state/record.ts';
 
 export interface Next {
   /** `rest`: halted, and safe to leave for a person. `done`: idle, with nothing asked. */

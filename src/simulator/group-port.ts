@@ -1,6 +1,6 @@
 import { Failure } from '../ports/failure.ts';
 import type { Attempt, NodePool } from '../ports/pool.ts';
-import type { PoolNode, PoolView } from '../rollout/pool.ts';
+import type { PoolNode, PoolView } from '../rollout/model/pool.ts';
 import type { Gateway } from './calls.ts';
 import type { Group, Machine } from './group.ts';
 import { groupReader, versionOf } from './group-view.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { Failure } from '../ports/failure.ts';
 import type { PoolReader } from '../ports/pool.ts';
-import type { Json } from '../rollout/json.ts';
-import type { PoolHead, PoolView, Revision, Traits } from '../rollout/pool.ts';
+import type { Json } from '../rollout/model/json.ts';
+import type { PoolHead, PoolView, Revision, Traits } from '../rollout/model/pool.ts';
 import type { Gateway } from './calls.ts';
 import { type Group, portOf, type SimImage } from './group.ts';
 

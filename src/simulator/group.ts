@@ -1,4 +1,4 @@
-import type { NodeState } from '../rollout/pool.ts';
+import type { NodeState } from '../rollout/model/pool.ts';
 import type { Random } from './random.ts';
 import type { Timeline } from './timeline.ts';
 

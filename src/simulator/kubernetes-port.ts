@@ -1,5 +1,5 @@
 import type { Cluster } from '../ports/cluster.ts';
-import type { ClusterNode, Pod, Workload } from '../rollout/cluster.ts';
+import type { ClusterNode, Pod, Workload } from '../rollout/model/cluster.ts';
 import type { Gateway } from './calls.ts';
 import { DEFAULT_GRACE_MS, type Kubernetes, type SimNode, type SimPod, type SimWorkload } from './kubernetes.ts';
 

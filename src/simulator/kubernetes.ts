@@ -1,4 +1,4 @@
-import type { Budget, Mark } from '../rollout/cluster.ts';
+import type { Budget, Mark } from '../rollout/model/cluster.ts';
 import type { Group, Machine } from './group.ts';
 import type { Timeline } from './timeline.ts';
 

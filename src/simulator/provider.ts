@@ -1,6 +1,6 @@
 import { Failure } from '../ports/failure.ts';
 import type { ProviderUpgrade } from '../ports/pool.ts';
-import type { PoolView, UpgradeView } from '../rollout/pool.ts';
+import type { PoolView, UpgradeView } from '../rollout/model/pool.ts';
 import type { Gateway } from './calls.ts';
 import type { Group } from './group.ts';
 import { groupReader, versionOf } from './group-view.ts';

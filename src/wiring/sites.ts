@@ -3,6 +3,7 @@ import { slackNotifier, webhookNotifier } from '../adapters/http/notifiers.ts';
 import { directProbe } from '../adapters/http/probe.ts';
 import type { Api } from '../adapters/kubernetes/api.ts';
 import { fileStore } from '../adapters/local/file-store.ts';
+import { once, oncePerKey } from '../adapters/once.ts';
 import { type ClusterConfig, type Config, LOCAL_RUNNER, type PoolConfig, schemeOf } from '../config/config.ts';
 import { withinDeployedFormat } from '../config/deployed-format.ts';
 import { nearest } from '../config/nearest.ts';
@@ -12,11 +13,10 @@ import type { Env } from '../ports/env.ts';
 import { explain, Failure } from '../ports/failure.ts';
 import type { Check, HealthProbe } from '../ports/health.ts';
 import type { Log, Notifier } from '../ports/notifier.ts';
-import { once, oncePerKey } from '../ports/once.ts';
 import type { Pool } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
 import type { Store } from '../ports/store.ts';
-import { canonical } from '../rollout/json.ts';
+import { canonical } from '../rollout/model/json.ts';
 
 export interface Surroundings {
   readonly clouds: readonly CloudManifest[];

@@ -10,7 +10,7 @@ import { describePolicy } from '../../src/config/describe.ts';
 import { parseDuration } from '../../src/config/duration.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { publish, readPublished } from '../../src/config/published.ts';
-import { defaultPolicy } from '../../src/rollout/policy.ts';
+import { defaultPolicy } from '../../src/rollout/model/policy.ts';
 import { connect } from '../../src/wiring/sites.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'noderoll-config-'));

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect, it } from 'vitest';
-import { isLive } from '../../src/rollout/pool.ts';
+import { isLive } from '../../src/rollout/model/pool.ts';
 
 export const attempt = () => ({ id: randomUUID(), signal: AbortSignal.timeout(30_000) });
 export const question = (revisions = []) => ({ revisions, operations: [], providerHealth: false });

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import { adoptPool, listHistory, trigger, turn } from '../../src/engine/index.ts';
 import { Failure } from '../../src/ports/failure.ts';
-import { PHASES } from '../../src/rollout/phase.ts';
-import { defaultPolicy } from '../../src/rollout/policy.ts';
+import { PHASES } from '../../src/rollout/model/phase.ts';
+import { defaultPolicy } from '../../src/rollout/model/policy.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { World } from '../../src/simulator/world.ts';
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { COMMANDS } from '../../src/cli/catalog.ts';
-import { HALT_REASONS } from '../../src/rollout/phase.ts';
+import { HALT_REASONS } from '../../src/rollout/model/phase.ts';
 import { clearWorkspaces, runHere, workspace } from '../rigs/cli.ts';
 import { blocksOf, inFolder, pages, read, root } from '../rigs/docs.ts';
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { requestFor, runLocally } from '../../src/engine/index.ts';
-import { probeNodes } from '../../src/engine/probing.ts';
+import { probeNodes } from '../../src/engine/step/probing.ts';
 import { Failure } from '../../src/ports/failure.ts';
 import { SCALE_SET } from '../../src/simulator/group-view.ts';
 import { MINUTE, SECOND, stage } from '../rigs/stage.ts';

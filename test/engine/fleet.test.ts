@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { pauseFleet } from '../../src/engine/fleet.ts';
-import { anyTime, closedBecause } from '../../src/rollout/schedule.ts';
+import { pauseFleet } from '../../src/engine/store/fleet.ts';
+import { anyTime, closedBecause } from '../../src/rollout/model/schedule.ts';
 import { memoryStore } from '../../src/simulator/memory-store.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { DAY, HOUR, MINUTE, stage } from '../rigs/stage.ts';

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { announceFormat, withinDeployedFormat } from '../../src/config/deployed-format.ts';
 import { readPublished } from '../../src/config/published.ts';
 import { turn } from '../../src/engine/index.ts';
-import { PHASES } from '../../src/rollout/phase.ts';
+import { PHASES } from '../../src/rollout/model/phase.ts';
 import { memoryStore } from '../../src/simulator/memory-store.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { MINUTE, stage } from '../rigs/stage.ts';

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, describe } from 'vitest';
 import { clouds, connect, loadConfig, readRecord, systemClock } from '../../src/index.ts';
-import { isLive } from '../../src/rollout/pool.ts';
+import { isLive } from '../../src/rollout/model/pool.ts';
 import { attempt, nodePoolContract, question } from '../contracts/node-pool.ts';
 
 // The NodePool contract on a real pool. docs/verification.md says how to run it.

@@ -1,5 +1,5 @@
 import { command, requestFor } from '../../src/engine/command.ts';
-import { runLocally } from '../../src/engine/local-runner.ts';
+import { runLocally } from '../../src/engine/runners/local-runner.ts';
 import { trigger } from '../../src/engine/trigger.ts';
 import { randomImage } from './scenario.ts';
 

@@ -1,4 +1,4 @@
-import { defaultPolicy } from '../../src/rollout/policy.ts';
+import { defaultPolicy } from '../../src/rollout/model/policy.ts';
 import { SCALE_SET, SCALING_GROUP } from '../../src/simulator/group-view.ts';
 import { World } from '../../src/simulator/world.ts';
 

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { AWS } from '../../bench/cost/tariffs.ts';
 import { rolloutUsage } from '../../bench/cost/usage.ts';
-import { DAY_MS } from '../../src/rollout/policy.ts';
+import { DAY_MS } from '../../src/rollout/model/policy.ts';
 
 // Each cloud's own test shows that `maxTurns` turns fit one execution, whatever the retries. Here the engine keeps to it.
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Payload, payloadSchema } from '../../src/ports/workflow.ts';
+import { type Payload, payloadSchema } from '../../src/rollout/model/payload.ts';
 
 /** The definition does not retry an error of this name. */
 export class BadInput extends Error {

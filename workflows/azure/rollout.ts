@@ -1,7 +1,7 @@
 import type { OrchestrationContext, Task } from 'durable-functions';
 import * as z from 'zod';
-import { type Payload, payloadSchema } from '../../src/ports/workflow.ts';
-import { PHASES } from '../../src/rollout/phase.ts';
+import { type Payload, payloadSchema } from '../../src/rollout/model/payload.ts';
+import { PHASES } from '../../src/rollout/model/phase.ts';
 
 /** The name of the activity. */
 export const STEP = 'step';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Payload, payloadSchema } from '../../src/ports/workflow.ts';
+import { type Payload, payloadSchema } from '../../src/rollout/model/payload.ts';
 
 /** The definition does not retry this status. */
 export const BAD_INPUT = 422;

@@ -1,6 +1,6 @@
 import { Failure } from '../../ports/failure.ts';
+import type { Place } from './addresses.ts';
 import { toFailure } from './failures.ts';
-import type { Place } from './manifest.ts';
 
 /** Goes into the user agent of every call, by which CloudTrail events of our own writes are known. */
 export const APP_ID = 'noderoll';

@@ -1,5 +1,5 @@
 import { explain } from '../../ports/failure.ts';
-import type { CheckResult } from '../../rollout/probe.ts';
+import type { CheckResult } from '../../rollout/model/probe.ts';
 import type { Account } from './account.ts';
 
 const TIMEOUT_MS = 9000;

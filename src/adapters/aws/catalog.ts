@@ -1,7 +1,7 @@
 import type { AutoScalingGroup, LaunchConfiguration } from '@aws-sdk/client-auto-scaling';
 import type { DescribeImagesRequest, Image } from '@aws-sdk/client-ec2';
 import { Failure } from '../../ports/failure.ts';
-import { RELEASE_TAG } from '../../rollout/pool.ts';
+import { RELEASE_TAG } from '../../rollout/model/pool.ts';
 import type { Account } from './account.ts';
 import { coalesce } from './coalesce.ts';
 import { allPages, chunks } from './paging.ts';

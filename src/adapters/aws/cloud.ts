@@ -1,15 +1,6 @@
 import type { Cloud, Follow, PoolSpec } from '../../ports/cloud.ts';
-import { oncePerKey } from '../../ports/once.ts';
+import { oncePerKey } from '../once.ts';
 import { type Connection, openAccount } from './account.ts';
-import { checkAlarm } from './alarm-check.ts';
-import { Catalog } from './catalog.ts';
-import { discover } from './discover.ts';
-import { nodeGroupFeed } from './eks/feed.ts';
-import { NodeGroup } from './eks/node-group.ts';
-import { isConcerned, readEvent } from './events.ts';
-import { parseAs } from './failures.ts';
-import { Group } from './group.ts';
-import { AmiFeed } from './image-feed.ts';
 import {
   deploymentSchema,
   eksClusterSchema,
@@ -19,7 +10,16 @@ import {
   type Place,
   placeSchema,
   secretClusterSchema,
-} from './manifest.ts';
+} from './addresses.ts';
+import { checkAlarm } from './alarm-check.ts';
+import { Catalog } from './catalog.ts';
+import { discover } from './discover.ts';
+import { nodeGroupFeed } from './eks/feed.ts';
+import { NodeGroup } from './eks/node-group.ts';
+import { isConcerned, readEvent } from './events.ts';
+import { parseAs } from './failures.ts';
+import { Group } from './group.ts';
+import { AmiFeed } from './image-feed.ts';
 import { Refresher } from './refresher.ts';
 import { S3Store } from './store.ts';
 import { DEFAULT_STATE_MACHINE, StateMachine } from './workflow.ts';

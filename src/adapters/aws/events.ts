@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { Failure } from '../../ports/failure.ts';
 import { APP_ID } from './account.ts';
+import type { NodeGroupAddress, Place } from './addresses.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
 import { definitionOf, slotsOf } from './definition.ts';
 import { type Followed, parameterOf } from './image-feed.ts';
-import type { NodeGroupAddress, Place } from './manifest.ts';
 import { PIN_PREFIX } from './pin.ts';
 
 /** What an event says may have changed. */

@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import { Failure, type FailureKind } from '../../ports/failure.ts';
-import { parserFor } from '../../ports/parsing.ts';
-import { unless } from '../../ports/unless.ts';
+import { Failure, type FailureKind, unless } from '../../ports/failure.ts';
+import { parserFor } from '../parsing.ts';
 
 const sdkError = z.object({
   name: z.string().catch('Error'),

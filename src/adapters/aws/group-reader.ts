@@ -4,9 +4,9 @@ import type {
   InstanceRefresh,
   UpdateAutoScalingGroupType,
 } from '@aws-sdk/client-auto-scaling';
-import type { Attempt, PoolReader, Question } from '../../ports/pool.ts';
-import { asJson, type Json } from '../../rollout/json.ts';
-import { type HealthPolicy, MAX_NODES } from '../../rollout/policy.ts';
+import type { Attempt, PoolReader } from '../../ports/pool.ts';
+import { asJson, type Json } from '../../rollout/model/json.ts';
+import { type HealthPolicy, MAX_NODES } from '../../rollout/model/policy.ts';
 import {
   isLive,
   type NodeState,
@@ -15,7 +15,8 @@ import {
   type PoolView,
   type Revision,
   type Traits,
-} from '../../rollout/pool.ts';
+} from '../../rollout/model/pool.ts';
+import type { Question } from '../../rollout/model/question.ts';
 import type { Catalog } from './catalog.ts';
 import { conflictOf, isSuspended } from './conflicts.ts';
 import { type Definition, definitionOf, definitionSchema } from './definition.ts';

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
 import { Failure } from '../../ports/failure.ts';
 import type { Attempt, NodePool } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/json.ts';
-import type { PoolNode, Revision } from '../../rollout/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { PoolNode, Revision } from '../../rollout/model/pool.ts';
 import { definitionOf, definitionSchema, updateFor } from './definition.ts';
 import { parseAs } from './failures.ts';
 import { GroupReader, REBALANCE } from './group-reader.ts';

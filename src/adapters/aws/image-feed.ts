@@ -1,15 +1,15 @@
 import type { Image as Ami } from '@aws-sdk/client-ec2';
 import type * as z from 'zod';
-import { digest } from '../../ports/digest.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Image, ImageFeed } from '../../ports/pool.ts';
-import { asJson, type Json } from '../../rollout/json.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import { asJson, type Json } from '../../rollout/model/json.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
+import { digest } from '../digest.ts';
+import type { imageSchema } from './addresses.ts';
 import type { Catalog } from './catalog.ts';
 import { definitionSchema, isUniform } from './definition.ts';
 import { parseAs } from './failures.ts';
 import { templateLaunch } from './launch.ts';
-import type { imageSchema } from './manifest.ts';
 import type { Version } from './templates.ts';
 
 export type Followed = z.infer<typeof imageSchema>;

@@ -1,7 +1,7 @@
 import type { LaunchConfiguration } from '@aws-sdk/client-auto-scaling';
 import * as z from 'zod';
-import { digest } from '../../ports/digest.ts';
-import { canonical } from '../../rollout/json.ts';
+import { canonical } from '../../rollout/model/json.ts';
+import { digest } from '../digest.ts';
 import type { Version } from './templates.ts';
 
 /** Exactly what one node is built from. */

@@ -1,5 +1,5 @@
-import { digest } from '../../ports/digest.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
+import { digest } from '../digest.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
 import { slotsOf } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, templateLaunch } from './launch.ts';

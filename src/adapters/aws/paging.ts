@@ -1,4 +1,4 @@
-import { everyPage } from '../../ports/paging.ts';
+import { everyPage } from '../paging.ts';
 
 /** Every item of an answer that AWS pages by `NextToken`. */
 export function allPages<Page extends { NextToken?: string | undefined }, Item>(

@@ -1,8 +1,8 @@
 import type { RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
-import { digest } from '../../ports/digest.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Attempt } from '../../ports/pool.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
+import { digest } from '../digest.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
 import { type Definition, isUniform, type Pointer, verbatim } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, templateLaunch } from './launch.ts';

@@ -2,17 +2,12 @@ import type { AutoScalingGroup, InstanceRefresh, RefreshPreferences } from '@aws
 import * as z from 'zod';
 import type { PoolSpec } from '../../ports/cloud.ts';
 import { Failure } from '../../ports/failure.ts';
-import {
-  type Attempt,
-  type Difference,
-  PLAIN_QUESTION,
-  type ProviderUpgrade,
-  type Question,
-} from '../../ports/pool.ts';
-import { shareOf } from '../../rollout/amount.ts';
-import { asJson } from '../../rollout/json.ts';
-import { type Policy, SECOND_MS } from '../../rollout/policy.ts';
-import { isLive, type PoolHead, type PoolView, type Revision, type UpgradeView } from '../../rollout/pool.ts';
+import type { Attempt, Difference, ProviderUpgrade } from '../../ports/pool.ts';
+import { shareOf } from '../../rollout/model/amount.ts';
+import { asJson } from '../../rollout/model/json.ts';
+import { type Policy, SECOND_MS } from '../../rollout/model/policy.ts';
+import { isLive, type PoolHead, type PoolView, type Revision, type UpgradeView } from '../../rollout/model/pool.ts';
+import { PLAIN_QUESTION, type Question } from '../../rollout/model/question.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
 import { conflictOf, liveRefresh } from './conflicts.ts';
 import { type Definition, definitionOf, definitionSchema, slotsOf, updateFor } from './definition.ts';

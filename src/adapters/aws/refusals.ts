@@ -1,7 +1,7 @@
 import type { PoolSpec } from '../../ports/cloud.ts';
-import { type KeyRefusal, unsupported } from '../../ports/refusals.ts';
-import { type Amount, isZero, shareOf } from '../../rollout/amount.ts';
-import { HOUR_MS, MINUTE_MS, type Policy, SECOND_MS } from '../../rollout/policy.ts';
+import { type Amount, isZero, shareOf } from '../../rollout/model/amount.ts';
+import { HOUR_MS, MINUTE_MS, type Policy, SECOND_MS } from '../../rollout/model/policy.ts';
+import { type KeyRefusal, unsupported } from '../refusals.ts';
 
 // What AWS's own rollers cannot do, as far as the config alone tells.
 

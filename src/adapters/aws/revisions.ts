@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { digest } from '../../ports/digest.ts';
 import { Failure } from '../../ports/failure.ts';
-import { asJson } from '../../rollout/json.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import { asJson } from '../../rollout/model/json.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
+import { digest } from '../digest.ts';
 import type { Catalog } from './catalog.ts';
 import { type Definition, definitionSchema, isUniform, type Slot, slotsOf } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, launchSchema, templateLaunch } from './launch.ts';

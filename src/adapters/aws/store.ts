@@ -1,5 +1,5 @@
 import type { Store, Stored } from '../../ports/store.ts';
-import { storeAddress } from '../../ports/store-address.ts';
+import { storeAddress } from '../store-address.ts';
 import type { Account } from './account.ts';
 import { codeOf } from './failures.ts';
 import { allPages } from './paging.ts';

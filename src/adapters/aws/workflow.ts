@@ -1,6 +1,7 @@
 import { Failure } from '../../ports/failure.ts';
-import type { Payload, Workflow } from '../../ports/workflow.ts';
-import { canonical } from '../../rollout/json.ts';
+import type { Workflow } from '../../ports/workflow.ts';
+import { canonical } from '../../rollout/model/json.ts';
+import type { Payload } from '../../rollout/model/payload.ts';
 import type { Account } from './account.ts';
 import { codeOf, unlessMissing } from './failures.ts';
 

@@ -1,11 +1,11 @@
 import type { AgentPool as Resource } from '@azure/arm-containerservice';
 import type { PoolSpec } from '../../ports/cloud.ts';
-import { Failure } from '../../ports/failure.ts';
-import type { Attempt, Difference, ImageFeed, Operation, ProviderUpgrade, Question } from '../../ports/pool.ts';
-import { unless } from '../../ports/unless.ts';
-import type { Json } from '../../rollout/json.ts';
-import type { Policy } from '../../rollout/policy.ts';
-import type { PoolHead, PoolView, Revision, UpgradeView } from '../../rollout/pool.ts';
+import { Failure, unless } from '../../ports/failure.ts';
+import type { Attempt, Difference, ImageFeed, Operation, ProviderUpgrade } from '../../ports/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { Policy } from '../../rollout/model/policy.ts';
+import type { PoolHead, PoolView, Revision, UpgradeView } from '../../rollout/model/pool.ts';
+import type { Question } from '../../rollout/model/question.ts';
 import { upgradeSettingsOf } from './agent-pool-settings.ts';
 import type { Arm } from './arm.ts';
 import { agentPoolOf } from './conflicts.ts';

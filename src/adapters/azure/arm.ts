@@ -5,10 +5,10 @@ import type { TokenCredential } from '@azure/core-auth';
 import type { PipelinePolicy, TlsSettings } from '@azure/core-rest-pipeline';
 import * as z from 'zod';
 import { Failure } from '../../ports/failure.ts';
-import { oncePerKey } from '../../ports/once.ts';
-import { everyPage } from '../../ports/paging.ts';
-import { jsonIn } from '../../ports/parsing.ts';
-import type { Json } from '../../rollout/json.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import { oncePerKey } from '../once.ts';
+import { everyPage } from '../paging.ts';
+import { jsonIn } from '../parsing.ts';
 import { type Purpose, parseAs, toFailure } from './failures.ts';
 
 const READ_TIMEOUT_MS = 30_000;

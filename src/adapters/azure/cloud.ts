@@ -3,18 +3,9 @@ import type { TlsSettings } from '@azure/core-rest-pipeline';
 import pMap from 'p-map';
 import type { Cloud, PoolSpec } from '../../ports/cloud.ts';
 import type { Env } from '../../ports/env.ts';
-import { Failure } from '../../ports/failure.ts';
-import { oncePerKey } from '../../ports/once.ts';
-import { unless } from '../../ports/unless.ts';
+import { Failure, unless } from '../../ports/failure.ts';
 import type { Workflow } from '../../ports/workflow.ts';
-import { AgentPool } from './agent-pool.ts';
-import { Arm } from './arm.ts';
-import { defaultCredential, sharedCredential } from './credential.ts';
-import { discover } from './discover.ts';
-import { type Changes, readEvents, touches } from './events.ts';
-import { parseAs } from './failures.ts';
-import { parentOf } from './ids.ts';
-import { galleryFeed } from './image-feed.ts';
+import { oncePerKey } from '../once.ts';
 import {
   agentPoolAddressSchema,
   aksClusterOf,
@@ -23,7 +14,15 @@ import {
   galleryImageSchema,
   keyVaultClusterSchema,
   scaleSetAddressSchema,
-} from './manifest.ts';
+} from './addresses.ts';
+import { AgentPool } from './agent-pool.ts';
+import { Arm } from './arm.ts';
+import { defaultCredential, sharedCredential } from './credential.ts';
+import { discover } from './discover.ts';
+import { type Changes, readEvents, touches } from './events.ts';
+import { parseAs } from './failures.ts';
+import { parentOf } from './ids.ts';
+import { galleryFeed } from './image-feed.ts';
 import { imageOf, modelOf } from './model.ts';
 import { RollingSet } from './rolling-set.ts';
 import { ScaleSet } from './scale-set.ts';

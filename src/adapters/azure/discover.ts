@@ -1,6 +1,5 @@
 import type { FoundPool } from '../../ports/cloud.ts';
-import { Failure } from '../../ports/failure.ts';
-import { unless } from '../../ports/unless.ts';
+import { Failure, unless } from '../../ports/failure.ts';
 import { type Arm, all } from './arm.ts';
 import { agentPoolOf } from './conflicts.ts';
 import { parseId, sameId } from './ids.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { Failure, type FailureKind } from '../../ports/failure.ts';
-import { parserFor } from '../../ports/parsing.ts';
+import { parserFor } from '../parsing.ts';
 
 /** What a call is about, and its action as a role spells it. */
 export interface Purpose {

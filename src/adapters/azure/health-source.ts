@@ -1,4 +1,4 @@
-import type { HealthPolicy } from '../../rollout/policy.ts';
+import type { HealthPolicy } from '../../rollout/model/policy.ts';
 import { extensionsOf, fieldsOf, isHealthExtension } from './model.ts';
 import type { Fields } from './set-resource.ts';
 

@@ -1,6 +1,6 @@
 import type { Image, ImageFeed } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/json.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
 import { sameId } from './ids.ts';
 import { byVersion, nameOf } from './image-reference.ts';
 import { parseModel, withImage } from './model.ts';

@@ -1,7 +1,6 @@
 import type { GalleryImageVersion } from '@azure/arm-compute';
-import { Failure } from '../../ports/failure.ts';
-import { unless } from '../../ports/unless.ts';
-import { RELEASE_TAG } from '../../rollout/pool.ts';
+import { Failure, unless } from '../../ports/failure.ts';
+import { RELEASE_TAG } from '../../rollout/model/pool.ts';
 import { type Arm, all } from './arm.ts';
 import { parseId } from './ids.ts';
 import { byVersion, floats, type ImageName, keyOf, labelOf } from './image-reference.ts';

@@ -1,6 +1,6 @@
 import type { InstanceViewStatus, VirtualMachine, VirtualMachineScaleSetVM } from '@azure/arm-compute';
 import * as z from 'zod';
-import type { NodeState, PoolNode } from '../../rollout/pool.ts';
+import type { NodeState, PoolNode } from '../../rollout/model/pool.ts';
 import { type Arm, all } from './arm.ts';
 import { NO_ROOM } from './failures.ts';
 import { parseId } from './ids.ts';

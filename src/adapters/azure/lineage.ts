@@ -1,4 +1,4 @@
-import type { Revision } from '../../rollout/pool.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
 import { floats, type ImageName, keyOf, labelOf } from './image-reference.ts';
 import type { Version } from './images.ts';
 import type { Instance } from './instances.ts';

@@ -1,42 +1,16 @@
 import * as z from 'zod';
-import type { CloudManifest, PoolSpec } from '../../ports/cloud.ts';
-import type { Json } from '../../rollout/json.ts';
+import type { CloudManifest } from '../../ports/cloud.ts';
+import {
+  agentPoolAddressSchema,
+  aksClusterOf,
+  aksClusterSchema,
+  deploymentSchema,
+  galleryImageSchema,
+  keyVaultClusterSchema,
+  scaleSetAddressSchema,
+} from './addresses.ts';
 import { agentPoolRefusals } from './agent-pool-settings.ts';
-import { idSchema, parentOf } from './ids.ts';
 import { rollingRefusals } from './rolling-settings.ts';
-
-export const scaleSetAddressSchema = z.strictObject({
-  scaleSet: idSchema('Microsoft.Compute/virtualMachineScaleSets/NAME'),
-});
-
-export const agentPoolAddressSchema = z.strictObject({
-  agentPool: idSchema('Microsoft.ContainerService/managedClusters/CLUSTER/agentPools/NAME'),
-});
-
-/** An image definition of a Compute Gallery. */
-export const galleryImageSchema = idSchema('Microsoft.Compute/galleries/GALLERY/images/IMAGE');
-
-/** `{}` is the cluster of an `aks` pool. */
-export const aksClusterSchema = z.union([
-  idSchema('Microsoft.ContainerService/managedClusters/NAME'),
-  z.strictObject({}),
-]);
-
-/** The ID of the cluster under `kubernetes.aks`. Undefined if that names none, and the pool is no agent pool. */
-export function aksClusterOf(address: Json, pool: PoolSpec): string | undefined {
-  const own = agentPoolAddressSchema.safeParse(pool.address).data;
-  return typeof address === 'string' ? address : own && parentOf(own.agentPool);
-}
-
-const secretId = idSchema('Microsoft.KeyVault/vaults/VAULT/secrets/NAME');
-
-/** A Key Vault secret whose value is a kubeconfig. */
-export const keyVaultClusterSchema = z.union([
-  secretId,
-  z.strictObject({ id: secretId, context: z.string().min(1).optional() }),
-]);
-
-export const deploymentSchema = z.strictObject({ functionApp: idSchema('Microsoft.Web/sites/NAME') });
 
 const azureType = z.string().regex(/^Microsoft\./i);
 const envelope = z.union([z.object({ eventType: azureType }), z.object({ type: azureType })]);

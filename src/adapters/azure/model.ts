@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { Failure } from '../../ports/failure.ts';
-import { canonical, type Json } from '../../rollout/json.ts';
+import { canonical, type Json } from '../../rollout/model/json.ts';
 import { parseAs } from './failures.ts';
 import { type ImageName, nameOf, referenceSchema, referenceTo } from './image-reference.ts';
 import { type Fields, fieldsSchema, type SetResource, subjectOf, tagOf } from './set-resource.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { Json } from '../../rollout/json.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
 import { parseAs } from './failures.ts';
 import type { Instance } from './instances.ts';
 import { hashOf } from './revisions.ts';

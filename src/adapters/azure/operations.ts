@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { unless } from '../../ports/failure.ts';
 import type { Operation } from '../../ports/pool.ts';
-import { unless } from '../../ports/unless.ts';
-import type { Json } from '../../rollout/json.ts';
+import type { Json } from '../../rollout/model/json.ts';
 import { type Arm, pathOf } from './arm.ts';
 
 /** A long-running operation as a later step finds it again. `deletes` holds node ids. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { unless } from '../../ports/unless.ts';
+import { unless } from '../../ports/failure.ts';
 import type { Arm } from './arm.ts';
 
 const patterns = z.array(z.string()).default([]);

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { digestOfText } from '../../ports/digest.ts';
-import type { Json } from '../../rollout/json.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
+import { digestOfText } from '../digest.ts';
 import { parseAs } from './failures.ts';
 import { type ImageName, keyOf, labelOf } from './image-reference.ts';
 import { contentOf, fieldsOf, imageOf, type Model, modelSchema, withImage } from './model.ts';

@@ -1,11 +1,11 @@
 import type { RollingUpgradeStatusInfo } from '@azure/arm-compute';
 import type { PoolSpec } from '../../ports/cloud.ts';
-import { Failure } from '../../ports/failure.ts';
-import type { Attempt, Difference, Operation, ProviderUpgrade, Question } from '../../ports/pool.ts';
-import { unless } from '../../ports/unless.ts';
-import type { Json } from '../../rollout/json.ts';
-import type { Policy } from '../../rollout/policy.ts';
-import type { PoolView, Revision, UpgradeView } from '../../rollout/pool.ts';
+import { Failure, unless } from '../../ports/failure.ts';
+import type { Attempt, Difference, Operation, ProviderUpgrade } from '../../ports/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { Policy } from '../../rollout/model/policy.ts';
+import type { PoolView, Revision, UpgradeView } from '../../rollout/model/pool.ts';
+import type { Question } from '../../rollout/model/question.ts';
 import { ownerConflict } from './conflicts.ts';
 import { extensionsWatching, extensionTarget, hasBalancerProbe, policyTarget } from './health-source.ts';
 import { parseId } from './ids.ts';

@@ -1,7 +1,7 @@
 import type { PoolSpec } from '../../ports/cloud.ts';
-import { type KeyRefusal, unsupported } from '../../ports/refusals.ts';
-import { type Amount, isZero } from '../../rollout/amount.ts';
-import { MINUTE_MS, type Policy, SECOND_MS } from '../../rollout/policy.ts';
+import { type Amount, isZero } from '../../rollout/model/amount.ts';
+import { MINUTE_MS, type Policy, SECOND_MS } from '../../rollout/model/policy.ts';
+import { type KeyRefusal, unsupported } from '../refusals.ts';
 
 // A policy in the words of a scale set's Rolling mode. A key that is not written leaves Azure's setting alone.
 

@@ -1,9 +1,10 @@
 import { Failure } from '../../ports/failure.ts';
-import type { Attempt, NodePool, Operation, Question } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/json.ts';
-import type { HealthPolicy } from '../../rollout/policy.ts';
-import type { PoolNode, PoolView, Revision, Setting } from '../../rollout/pool.ts';
-import { counted } from '../../rollout/wording.ts';
+import type { Attempt, NodePool, Operation } from '../../ports/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { HealthPolicy } from '../../rollout/model/policy.ts';
+import type { PoolNode, PoolView, Revision, Setting } from '../../rollout/model/pool.ts';
+import type { Question } from '../../rollout/model/question.ts';
+import { counted } from '../../rollout/model/wording.ts';
 import { ownerConflict, rollerConflict } from './conflicts.ts';
 import { extensionTarget, policyTarget } from './health-source.ts';
 import { parseId } from './ids.ts';

@@ -1,7 +1,7 @@
 import { Failure } from '../../ports/failure.ts';
-import type { Memory } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/json.ts';
-import type { PoolHead, PoolNode, Revision, Traits } from '../../rollout/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { PoolHead, PoolNode, Revision, Traits } from '../../rollout/model/pool.ts';
+import type { Memory } from '../../rollout/model/question.ts';
 import type { Arm } from './arm.ts';
 import { parseId, sameId } from './ids.ts';
 import { floats, type ImageName, labelOf, nameOf } from './image-reference.ts';

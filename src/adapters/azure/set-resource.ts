@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { jsonSchema } from '../../rollout/json.ts';
+import { jsonSchema } from '../../rollout/model/json.ts';
 import type { Arm } from './arm.ts';
 import { parseId } from './ids.ts';
 

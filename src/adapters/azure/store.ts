@@ -2,7 +2,7 @@ import { text } from 'node:stream/consumers';
 import type { ContainerClient } from '@azure/storage-blob';
 import { Failure } from '../../ports/failure.ts';
 import type { Store, Stored } from '../../ports/store.ts';
-import { storeAddress } from '../../ports/store-address.ts';
+import { storeAddress } from '../store-address.ts';
 import { all, attempt, type Connection } from './arm.ts';
 import { codeOf } from './failures.ts';
 

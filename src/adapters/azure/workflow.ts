@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { Failure } from '../../ports/failure.ts';
-import { unless } from '../../ports/unless.ts';
-import type { Payload, Workflow } from '../../ports/workflow.ts';
+import { Failure, unless } from '../../ports/failure.ts';
+import type { Workflow } from '../../ports/workflow.ts';
+import type { Payload } from '../../rollout/model/payload.ts';
 import { type Arm, attempt } from './arm.ts';
 import { parseAs, refused } from './failures.ts';
 import { parseId } from './ids.ts';

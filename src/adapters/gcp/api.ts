@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Clock } from '../../ports/clock.ts';
 import type { Env } from '../../ports/env.ts';
 import { Failure, isTransient } from '../../ports/failure.ts';
-import { everyPage } from '../../ports/paging.ts';
+import { everyPage } from '../paging.ts';
 import { CHECK_ROUTE, complaintOf, SIGN_IN, toFailure } from './failures.ts';
 
 const ROOTS = {

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { digest } from '../../ports/digest.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Attempt, Difference } from '../../ports/pool.ts';
-import { canonical } from '../../rollout/json.ts';
-import { type HealthPolicy, SECOND_MS } from '../../rollout/policy.ts';
+import { canonical } from '../../rollout/model/json.ts';
+import { type HealthPolicy, SECOND_MS } from '../../rollout/model/policy.ts';
+import { digest } from '../digest.ts';
 import type { Api } from './api.ts';
 import { type HealthCheck, readHealthCheck } from './health-checks.ts';
 import type { Manager } from './manager.ts';

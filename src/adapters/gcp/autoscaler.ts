@@ -1,10 +1,10 @@
 import * as z from 'zod';
+import { unless } from '../../ports/failure.ts';
 import type { Attempt } from '../../ports/pool.ts';
-import { unless } from '../../ports/unless.ts';
-import type { Setting } from '../../rollout/pool.ts';
+import type { Setting } from '../../rollout/model/pool.ts';
+import type { GroupAddress } from './addresses.ts';
 import type { Api } from './api.ts';
 import { linkSchema, type Manager } from './manager.ts';
-import type { GroupAddress } from './manifest.ts';
 import { type Handle, start } from './operations.ts';
 import { nameOf, parentOf } from './paths.ts';
 

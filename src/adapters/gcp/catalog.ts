@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { unless } from '../../ports/failure.ts';
 import type { Attempt } from '../../ports/pool.ts';
-import { unless } from '../../ports/unless.ts';
 import type { Api } from './api.ts';
 import { linkSchema } from './manager.ts';
 import { finish, start } from './operations.ts';

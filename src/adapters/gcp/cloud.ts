@@ -1,6 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cloud, Follow, PoolSpec } from '../../ports/cloud.ts';
 import { Failure } from '../../ports/failure.ts';
+import {
+  deploymentSchema,
+  familySchema,
+  gkeAddressSchema,
+  gkeClusterOf,
+  gkeClusterSchema,
+  groupAddressSchema,
+  projectSchema,
+  secretClusterSchema,
+} from './addresses.ts';
 import { Api, type Connection } from './api.ts';
 import { Catalog } from './catalog.ts';
 import { gkeAccess, secretAccess } from './cluster-access.ts';
@@ -11,16 +21,6 @@ import { parseAs } from './failures.ts';
 import { GkePool } from './gke/pool.ts';
 import { Group } from './group.ts';
 import { FamilyFeed, familyPath } from './image-feed.ts';
-import {
-  deploymentSchema,
-  familySchema,
-  gkeAddressSchema,
-  gkeClusterOf,
-  gkeClusterSchema,
-  groupAddressSchema,
-  projectSchema,
-  secretClusterSchema,
-} from './manifest.ts';
 import { GcsStore } from './store.ts';
 import { Updater } from './updater.ts';
 import { CloudWorkflow, DEPLOY } from './workflow.ts';

@@ -1,8 +1,8 @@
 import { Failure, isTransient } from '../../ports/failure.ts';
+import type { GkeAddress } from './addresses.ts';
 import type { Catalog } from './catalog.ts';
 import type { News } from './events.ts';
 import { mainTemplate, readManager, versionsOf } from './manager.ts';
-import type { GkeAddress } from './manifest.ts';
 import { isSameProject, isSameResource, nameOf, parentOf, partOf } from './paths.ts';
 import { imageOf, isFamily } from './properties.ts';
 

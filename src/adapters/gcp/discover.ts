@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import * as z from 'zod';
 import type { FoundPool } from '../../ports/cloud.ts';
-import { unless } from '../../ports/unless.ts';
+import { unless } from '../../ports/failure.ts';
 import type { Catalog } from './catalog.ts';
 import { gkeOwnerOf } from './conflicts.ts';
 import { type Cluster, clusterSchema, type GkeNodePool } from './gke/cluster.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { Failure } from '../../ports/failure.ts';
-import { jsonIn } from '../../ports/parsing.ts';
+import { jsonIn } from '../parsing.ts';
 import { parseAs } from './failures.ts';
 import { pathOf } from './paths.ts';
 

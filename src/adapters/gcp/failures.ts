@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { Failure, type FailureKind } from '../../ports/failure.ts';
-import { jsonIn, parserFor } from '../../ports/parsing.ts';
+import { jsonIn, parserFor } from '../parsing.ts';
 
 /** Compute and Storage give `errors[].reason`; the newer APIs a `status`. */
 const errorReply = z.object({

@@ -1,9 +1,8 @@
 import * as z from 'zod';
-import { Failure } from '../../ports/failure.ts';
-import type { Memory, Question } from '../../ports/pool.ts';
-import { unless } from '../../ports/unless.ts';
-import { asJson, type Json } from '../../rollout/json.ts';
-import type { PoolHead, PoolNode, PoolView, Revision, Traits } from '../../rollout/pool.ts';
+import { Failure, unless } from '../../ports/failure.ts';
+import { asJson, type Json } from '../../rollout/model/json.ts';
+import type { PoolHead, PoolNode, PoolView, Revision, Traits } from '../../rollout/model/pool.ts';
+import type { Memory, Question } from '../../rollout/model/question.ts';
 import type { Api } from './api.ts';
 import type { Catalog } from './catalog.ts';
 import { foreignness } from './conflicts.ts';

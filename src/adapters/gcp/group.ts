@@ -1,7 +1,9 @@
 import { Failure } from '../../ports/failure.ts';
-import type { Attempt, NodePool, Operation, Question } from '../../ports/pool.ts';
-import { canonical, type Json } from '../../rollout/json.ts';
-import type { PoolNode, PoolView, Revision, Setting } from '../../rollout/pool.ts';
+import type { Attempt, NodePool, Operation } from '../../ports/pool.ts';
+import { canonical, type Json } from '../../rollout/model/json.ts';
+import type { PoolNode, PoolView, Revision, Setting } from '../../rollout/model/pool.ts';
+import type { Question } from '../../rollout/model/question.ts';
+import type { GroupAddress } from './addresses.ts';
 import {
   AUTOSCALER,
   type Autoscaler,
@@ -24,7 +26,6 @@ import {
   type Versions,
   versionsOf,
 } from './manager.ts';
-import type { GroupAddress } from './manifest.ts';
 import { briefly, finish, type Handle, operationOf, start } from './operations.ts';
 import { nameOf, partOf } from './paths.ts';
 import { GROUP_WRITES, lackedOn } from './permissions.ts';

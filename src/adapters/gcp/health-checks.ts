@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { unless } from '../../ports/unless.ts';
+import { unless } from '../../ports/failure.ts';
 import type { Api } from './api.ts';
 
 const healthCheckSchema = z.object({

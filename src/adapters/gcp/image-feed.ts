@@ -1,6 +1,6 @@
 import type { Image, ImageFeed } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/json.ts';
-import type { Revision } from '../../rollout/pool.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import type { Revision } from '../../rollout/model/pool.ts';
 import { itemsOf } from './api.ts';
 import { type Catalog, type ComputeImage, imageSchema } from './catalog.ts';
 import { definitionOf, versionsIn } from './group-reader.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { NodeState, PoolNode } from '../../rollout/pool.ts';
+import type { NodeState, PoolNode } from '../../rollout/model/pool.ts';
 import { type Api, itemsOf } from './api.ts';
 import { capacityWayOut } from './failures.ts';
 import { linkSchema, type Manager, type Member } from './manager.ts';

@@ -1,9 +1,8 @@
 import * as z from 'zod';
-import { digest } from '../../ports/digest.ts';
-import { explain, Failure, isTransient } from '../../ports/failure.ts';
+import { explain, Failure, isTransient, unless } from '../../ports/failure.ts';
 import type { Attempt } from '../../ports/pool.ts';
-import { unless } from '../../ports/unless.ts';
-import type { Json } from '../../rollout/json.ts';
+import type { Json } from '../../rollout/model/json.ts';
+import { digest } from '../digest.ts';
 import type { Api, Call } from './api.ts';
 import { toFailure } from './failures.ts';
 import { pathOf } from './paths.ts';

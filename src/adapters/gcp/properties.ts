@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { digest } from '../../ports/digest.ts';
-import { type Json, jsonSchema } from '../../rollout/json.ts';
+import { type Json, jsonSchema } from '../../rollout/model/json.ts';
+import { digest } from '../digest.ts';
 import { nameOf, partOf, pathOf } from './paths.ts';
 
 // What an instance template says of a machine. All that we do not read is kept, so that it can be made again.

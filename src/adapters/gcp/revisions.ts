@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { Failure } from '../../ports/failure.ts';
-import type { Attempt, Memory } from '../../ports/pool.ts';
-import { unless } from '../../ports/unless.ts';
-import { jsonSchema } from '../../rollout/json.ts';
-import { RELEASE_TAG, type Revision } from '../../rollout/pool.ts';
+import { Failure, unless } from '../../ports/failure.ts';
+import type { Attempt } from '../../ports/pool.ts';
+import { jsonSchema } from '../../rollout/model/json.ts';
+import { RELEASE_TAG, type Revision } from '../../rollout/model/pool.ts';
+import type { Memory } from '../../rollout/model/question.ts';
 import type { Catalog } from './catalog.ts';
 import { nameOf, parentOf } from './paths.ts';
 import { contentOf, factsOf, imageOf, isFamily, type Properties, propertiesSchema, withImage } from './properties.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Failure } from '../../ports/failure.ts';
 import type { Store, Stored } from '../../ports/store.ts';
-import { storeAddress } from '../../ports/store-address.ts';
+import { storeAddress } from '../store-address.ts';
 import { type Api, type Call, failureOf, itemsOf, parseReply, type Reply } from './api.ts';
 import { CHECK_ROUTE } from './failures.ts';
 

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import type { PoolSpec } from '../../ports/cloud.ts';
-import { type KeyRefusal, unsupported } from '../../ports/refusals.ts';
-import { shareOf } from '../../rollout/amount.ts';
-import { HOUR_MS, type Policy, SECOND_MS } from '../../rollout/policy.ts';
-import { lasting } from '../../rollout/wording.ts';
+import { shareOf } from '../../rollout/model/amount.ts';
+import { HOUR_MS, type Policy, SECOND_MS } from '../../rollout/model/policy.ts';
+import { lasting } from '../../rollout/model/wording.ts';
+import { type KeyRefusal, unsupported } from '../refusals.ts';
 
 // What an instance group's updater cannot do, as far as the config alone tells.
 

@@ -1,9 +1,10 @@
 import type { PoolSpec } from '../../ports/cloud.ts';
 import { Failure } from '../../ports/failure.ts';
-import type { Attempt, Difference, Operation, ProviderUpgrade, Question } from '../../ports/pool.ts';
-import type { Amount } from '../../rollout/amount.ts';
-import type { Policy } from '../../rollout/policy.ts';
-import type { PoolView, Revision, UpgradeView } from '../../rollout/pool.ts';
+import type { Attempt, Difference, Operation, ProviderUpgrade } from '../../ports/pool.ts';
+import type { Amount } from '../../rollout/model/amount.ts';
+import type { Policy } from '../../rollout/model/policy.ts';
+import type { PoolView, Revision, UpgradeView } from '../../rollout/model/pool.ts';
+import type { Question } from '../../rollout/model/question.ts';
 import { checkFirewall, planHealing } from './autohealing.ts';
 import type { Catalog } from './catalog.ts';
 import { foreignness } from './conflicts.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { Failure } from '../../ports/failure.ts';
-import { unless } from '../../ports/unless.ts';
-import type { Payload, Workflow } from '../../ports/workflow.ts';
-import { canonical } from '../../rollout/json.ts';
+import { Failure, unless } from '../../ports/failure.ts';
+import type { Workflow } from '../../ports/workflow.ts';
+import { canonical } from '../../rollout/model/json.ts';
+import type { Payload } from '../../rollout/model/payload.ts';
 import type { Api } from './api.ts';
 import { nameOf, partOf } from './paths.ts';
 

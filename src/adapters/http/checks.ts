@@ -2,9 +2,9 @@ import * as z from 'zod';
 import type { Env } from '../../ports/env.ts';
 import { explain } from '../../ports/failure.ts';
 import type { CheckSubject } from '../../ports/health.ts';
-import { jsonIn } from '../../ports/parsing.ts';
-import type { CheckSpec } from '../../rollout/policy.ts';
-import type { CheckResult } from '../../rollout/probe.ts';
+import type { CheckSpec } from '../../rollout/model/policy.ts';
+import type { CheckResult } from '../../rollout/model/probe.ts';
+import { jsonIn } from '../parsing.ts';
 import { excerpt, exchange, secretFrom } from './exchange.ts';
 
 const TIMEOUT_MS = 9000;

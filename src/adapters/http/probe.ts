@@ -1,8 +1,8 @@
 import { get } from 'node:http';
 import { connect } from 'node:net';
 import type { HealthProbe } from '../../ports/health.ts';
-import { MAX_HEALTH_REPLY_BYTES, readHealthReply } from '../../ports/health-reply.ts';
-import type { ProbeResult } from '../../rollout/probe.ts';
+import type { ProbeResult } from '../../rollout/model/probe.ts';
+import { MAX_HEALTH_REPLY_BYTES, readHealthReply } from '../health-reply.ts';
 
 const NO_ROUTE = ['ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH', 'EHOSTDOWN'];
 

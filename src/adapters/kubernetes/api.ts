@@ -3,7 +3,7 @@ import type { Clock } from '../../ports/clock.ts';
 import type { ClusterAccess } from '../../ports/cloud.ts';
 import type { Env } from '../../ports/env.ts';
 import { Failure } from '../../ports/failure.ts';
-import { jsonIn } from '../../ports/parsing.ts';
+import { jsonIn } from '../parsing.ts';
 import { bearer, type Credential, issueCredential, renewing } from './credentials.ts';
 import { readContext } from './kubeconfig.ts';
 import { failureOf } from './status.ts';

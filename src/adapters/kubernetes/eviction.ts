@@ -1,5 +1,5 @@
 import type { Eviction } from '../../ports/cluster.ts';
-import type { PodRef } from '../../rollout/cluster.ts';
+import type { PodRef } from '../../rollout/model/cluster.ts';
 import type { Api } from './api.ts';
 import { failureOf, isAdmissionRefusal, statusOf, wordsOf } from './status.ts';
 import type { Call, Reply } from './transport.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { jsonIn } from '../../ports/parsing.ts';
-import type { Mark } from '../../rollout/cluster.ts';
+import type { Mark } from '../../rollout/model/cluster.ts';
+import { jsonIn } from '../parsing.ts';
 import type { NodeObject } from './objects.ts';
 
 const NOTE = 'noderoll.io/marks';

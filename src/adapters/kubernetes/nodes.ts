@@ -1,5 +1,5 @@
 import type { Machine } from '../../ports/cluster.ts';
-import type { ClusterNode, ClusterView } from '../../rollout/cluster.ts';
+import type { ClusterNode, ClusterView } from '../../rollout/model/cluster.ts';
 import { isTouched, marksOn, noteOn } from './marks.ts';
 import { matchNodes } from './matching.ts';
 import { isReady, type NodeObject } from './objects.ts';

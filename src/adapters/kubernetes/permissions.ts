@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import { jsonIn } from '../../ports/parsing.ts';
+import { jsonIn } from '../parsing.ts';
 import { type Api, CONCURRENCY } from './api.ts';
 
 /** The role that a drain needs, as `resource[.group][/subresource]`. */

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import type { Budget, Pod } from '../../rollout/cluster.ts';
+import type { Budget, Pod } from '../../rollout/model/cluster.ts';
 import { type Api, CONCURRENCY } from './api.ts';
 import {
   conditionsSchema,

@@ -1,7 +1,7 @@
 import { explain } from '../../ports/failure.ts';
 import type { HealthProbe } from '../../ports/health.ts';
-import { MAX_HEALTH_REPLY_BYTES, readHealthReply } from '../../ports/health-reply.ts';
-import type { ProbeResult } from '../../rollout/probe.ts';
+import type { ProbeResult } from '../../rollout/model/probe.ts';
+import { MAX_HEALTH_REPLY_BYTES, readHealthReply } from '../health-reply.ts';
 import type { Api } from './api.ts';
 import { statusOf, wordsOf } from './status.ts';
 import { Overdue, type Reply } from './transport.ts';

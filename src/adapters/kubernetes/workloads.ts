@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import * as z from 'zod';
 import { Failure } from '../../ports/failure.ts';
-import type { Workload, WorkloadKey } from '../../rollout/cluster.ts';
+import type { Workload, WorkloadKey } from '../../rollout/model/cluster.ts';
 import { type Api, CONCURRENCY } from './api.ts';
 import {
   conditionsSchema,

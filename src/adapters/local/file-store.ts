@@ -3,9 +3,9 @@ import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir, stat, unlink 
 import { dirname, join, relative, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { digestOfText } from '../../ports/digest.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Store, Stored } from '../../ports/store.ts';
+import { digestOfText } from '../digest.ts';
 
 /*
  * A lock is a folder that holds one file with a name of its own: the writer's new body.

@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { MIB, readText } from '../../config/text-file.ts';
-import { readRecord } from '../../engine/records.ts';
+import { readRecord } from '../../engine/store/records.ts';
 import { type Swept, sweep } from '../../engine/sweep.ts';
 import { trigger } from '../../engine/trigger.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import { HOUR_MS } from '../../rollout/policy.ts';
+import { HOUR_MS } from '../../rollout/index.ts';
 import { driveHere } from '../driving.ts';
 import { type Estate, openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';

@@ -1,5 +1,5 @@
 import { Failure } from '../../ports/failure.ts';
-import { COMMANDS, type CommandSpec } from '../catalog.ts';
+import type { CommandSpec } from '../command-spec.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 
@@ -12,14 +12,14 @@ const flagsOf = ({ options }: CommandSpec): string[] => [
 ];
 const takesPool = ({ operand }: CommandSpec): boolean => operand?.includes('pool') === true;
 
-function bash(): string {
-  const cases = COMMANDS.map(
+function bash(commands: readonly CommandSpec[]): string {
+  const cases = commands.map(
     (spec) =>
       `      ${spec.name}) words="${flagsOf(spec).join(' ')}${takesPool(spec) ? ' $(_noderoll_pools)' : ''}"; break ;;`,
   );
   return `_noderoll_pools() { ${POOLS}; }
 _noderoll() {
-  local word words="${COMMANDS.map(({ name }) => name).join(' ')} --config --help --version"
+  local word words="${commands.map(({ name }) => name).join(' ')} --config --help --version"
   for word in "\${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     case "$word" in
 ${cases.join('\n')}
@@ -31,8 +31,8 @@ complete -o default -F _noderoll noderoll
 `;
 }
 
-function fish(): string {
-  const lines = COMMANDS.flatMap((spec) => {
+function fish(commands: readonly CommandSpec[]): string {
+  const lines = commands.flatMap((spec) => {
     const within = `complete -c noderoll -n '__fish_seen_subcommand_from ${spec.name}'`;
     return [
       `complete -c noderoll -f -n __fish_use_subcommand -a ${spec.name} -d '${spec.summary.replaceAll("'", "\\'")}'`,
@@ -45,14 +45,16 @@ function fish(): string {
 
 const SCRIPTS = new Map([
   ['bash', bash],
-  ['zsh', () => `autoload -U +X bashcompinit && bashcompinit\n${bash()}`],
+  ['zsh', (commands: readonly CommandSpec[]) => `autoload -U +X bashcompinit && bashcompinit\n${bash(commands)}`],
   ['fish', fish],
 ]);
 
-export async function completion({ operand, terminal }: Invocation): Promise<number> {
-  const script = SCRIPTS.get(operand);
-  if (!script)
-    throw new Failure('invalid', `There is no completion for ${operand}.`, { wayOut: 'Name bash, zsh or fish.' });
-  terminal.raw(script());
-  return EXIT.done;
+export function completionOf(commands: readonly CommandSpec[]): (invocation: Invocation) => Promise<number> {
+  return async ({ operand, terminal }) => {
+    const script = SCRIPTS.get(operand);
+    if (!script)
+      throw new Failure('invalid', `There is no completion for ${operand}.`, { wayOut: 'Name bash, zsh or fish.' });
+    terminal.raw(script(commands));
+    return EXIT.done;
+  };
 }

@@ -1,7 +1,7 @@
 import { directProbe } from '../../adapters/http/probe.ts';
 import { systemClock } from '../../adapters/local/clock.ts';
 import { requestFor } from '../../engine/command.ts';
-import { defaultPolicy, type Policy } from '../../rollout/policy.ts';
+import { defaultPolicy, type Policy } from '../../rollout/index.ts';
 import type { SimImage } from '../../simulator/group.ts';
 import { SCALING_GROUP } from '../../simulator/group-view.ts';
 import { serveHealth } from '../../simulator/health-servers.ts';

@@ -1,10 +1,10 @@
 import pMap from 'p-map';
-import { terraformAdvice } from '../../config/import/advice.ts';
 import { readPublished } from '../../config/published.ts';
 import { examine, type Finding, finding } from '../../engine/examination.ts';
+import { terraformAdvice } from '../../import/advice.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import { canonical } from '../../rollout/json.ts';
+import { canonical } from '../../rollout/index.ts';
 import { type Estate, openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { command } from '../../engine/command.ts';
-import { pauseFleet } from '../../engine/fleet.ts';
-import { readRecord } from '../../engine/records.ts';
+import { pauseFleet } from '../../engine/store/fleet.ts';
+import { readRecord } from '../../engine/store/records.ts';
 import { explain, Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import { openEstate, whoIs } from '../estate.ts';

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
-import { readRecord } from '../../engine/records.ts';
-import type { PoolRecord } from '../../rollout/state.ts';
+import { readRecord } from '../../engine/store/records.ts';
+import type { PoolRecord } from '../../rollout/index.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';

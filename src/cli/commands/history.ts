@@ -1,8 +1,7 @@
-import { type History, listHistory, readHistory } from '../../engine/history.ts';
+import { type History, listHistory, readHistory } from '../../engine/store/history.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import type { Summary } from '../../rollout/state.ts';
-import { lasting } from '../../rollout/wording.ts';
+import { lasting, type Summary } from '../../rollout/index.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { importEstate } from '../../config/import/estate.ts';
+import { importEstate } from '../../import/estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 

@@ -1,5 +1,5 @@
 import { type Plan, plan } from '../../engine/plan.ts';
-import { counted, lasting } from '../../rollout/wording.ts';
+import { counted, lasting } from '../../rollout/index.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';

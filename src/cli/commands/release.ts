@@ -1,5 +1,5 @@
 import { forget } from '../../engine/command.ts';
-import { readRecord } from '../../engine/records.ts';
+import { readRecord } from '../../engine/store/records.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Pool } from '../../ports/pool.ts';
 import { carryOut } from '../driving.ts';

@@ -1,15 +1,18 @@
 import pMap from 'p-map';
-import { readFleet } from '../../engine/fleet.ts';
-import { floatingOf, memoryOf } from '../../engine/observe.ts';
-import { readRecord } from '../../engine/records.ts';
-import { awaitRollout } from '../../engine/remote.ts';
+import { awaitRollout } from '../../engine/runners/remote.ts';
+import { floatingOf, memoryOf } from '../../engine/step/observe.ts';
+import { readFleet } from '../../engine/store/fleet.ts';
+import { readRecord } from '../../engine/store/records.ts';
 import { explain, Failure } from '../../ports/failure.ts';
-import { PLAIN_QUESTION } from '../../ports/pool.ts';
 import type { Site } from '../../ports/site.ts';
-import { remainingMs } from '../../rollout/estimate.ts';
-import { wishOf } from '../../rollout/pin.ts';
-import { isLive, outdatedNodes } from '../../rollout/pool.ts';
-import type { PoolRecord } from '../../rollout/state.ts';
+import {
+  isLive,
+  outdatedNodes,
+  ownerIntentOf,
+  PLAIN_QUESTION,
+  type PoolRecord,
+  remainingMs,
+} from '../../rollout/index.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
@@ -20,7 +23,7 @@ import { type Line, type Terminal, table } from '../terminal.ts';
 async function sightOf(site: Site, record: PoolRecord) {
   const pool = await site.pool();
   const view = await pool.observe({ ...PLAIN_QUESTION, ...memoryOf(record) });
-  const { revision } = wishOf(record, view, await floatingOf(pool, record));
+  const { revision } = ownerIntentOf(record, view, await floatingOf(pool, record));
   const outdated = outdatedNodes(view, view.target).length;
   return { launches: view.target.label, wanted: revision.label, nodes: view.nodes.filter(isLive).length, outdated };
 }

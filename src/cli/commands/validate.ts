@@ -1,6 +1,6 @@
 import { describeConfig } from '../../config/describe.ts';
 import { loadConfig } from '../../config/load.ts';
-import { counted, listed } from '../../rollout/wording.ts';
+import { counted, listed } from '../../rollout/index.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 

@@ -1,5 +1,4 @@
-import type { Entry } from '../../rollout/journal.ts';
-import { lasting } from '../../rollout/wording.ts';
+import { type Entry, lasting } from '../../rollout/index.ts';
 import type { Span } from './lanes.ts';
 import { html, type Markup } from './markup.ts';
 

@@ -1,4 +1,4 @@
-import type { Entry } from '../../rollout/journal.ts';
+import type { Entry } from '../../rollout/index.ts';
 
 export interface Span {
   readonly state: 'old' | 'booting' | 'healthy' | 'unhealthy' | 'draining' | 'blocked';

@@ -1,6 +1,5 @@
-import type { History } from '../../engine/history.ts';
-import type { Entry } from '../../rollout/journal.ts';
-import { lasting } from '../../rollout/wording.ts';
+import type { History } from '../../engine/store/history.ts';
+import { type Entry, lasting } from '../../rollout/index.ts';
 import { timeOf } from '../story.ts';
 import { capacityChart, timelineChart } from './charts.ts';
 import { lanesOf } from './lanes.ts';

@@ -5,7 +5,7 @@ import { IAM } from '@aws-sdk/client-iam';
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { awsCloud } from '../../../src/adapters/aws/cloud.ts';
-import { DAY_MS } from '../../../src/rollout/policy.ts';
+import { DAY_MS } from '../../../src/rollout/model/policy.ts';
 import { attempt } from '../../contracts/node-pool.ts';
 import { storeContract } from '../../contracts/store.ts';
 import { envelope, eventsOf, parameterChanged, versionCreated } from '../../rigs/moto/events.ts';

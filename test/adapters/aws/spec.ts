@@ -1,4 +1,4 @@
-import { defaultPolicy } from '../../../src/rollout/policy.ts';
+import { defaultPolicy } from '../../../src/rollout/model/policy.ts';
 
 export function specOf(autoScalingGroup, more = {}) {
   const address = { autoScalingGroup, ...more.address };

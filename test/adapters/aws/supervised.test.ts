@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { awsCloud } from '../../../src/adapters/aws/cloud.ts';
-import { importEstate } from '../../../src/config/import/estate.ts';
+import { importEstate } from '../../../src/import/estate.ts';
 import { attempt, question } from '../../contracts/node-pool.ts';
 import { configOf, engineOn } from '../../rigs/aws/engine.ts';
 import { startAws } from '../../rigs/aws/index.ts';

@@ -1,7 +1,7 @@
 import { azureCloud } from '../../../src/adapters/azure/cloud.ts';
 import { adoptPool, readRecord, requestFor, runLocally, sweep } from '../../../src/engine/index.ts';
-import { defaultPolicy } from '../../../src/rollout/policy.ts';
-import { anyTime } from '../../../src/rollout/schedule.ts';
+import { defaultPolicy } from '../../../src/rollout/model/policy.ts';
+import { anyTime } from '../../../src/rollout/model/schedule.ts';
 import { memoryStore } from '../../../src/simulator/memory-store.ts';
 
 /** For a scale set or an agent pool of the rig. The keys of `policy` count as written. */

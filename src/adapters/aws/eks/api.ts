@@ -1,10 +1,10 @@
 import type { Nodegroup, NodegroupUpdateConfig, Update, UpdateNodegroupVersionRequest } from '@aws-sdk/client-eks';
 import pMap from 'p-map';
-import { digest } from '../../../ports/digest.ts';
 import { Failure } from '../../../ports/failure.ts';
 import type { Attempt } from '../../../ports/pool.ts';
+import { digest } from '../../digest.ts';
 import type { Account } from '../account.ts';
-import type { NodeGroupAddress } from '../manifest.ts';
+import type { NodeGroupAddress } from '../addresses.ts';
 import { allPages } from '../paging.ts';
 
 export const createdAt = (update: Update): number => update.createdAt?.getTime() ?? 0;

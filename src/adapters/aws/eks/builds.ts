@@ -1,9 +1,9 @@
 import type { Nodegroup, Update } from '@aws-sdk/client-eks';
 import * as z from 'zod';
-import { digest } from '../../../ports/digest.ts';
 import { Failure } from '../../../ports/failure.ts';
-import { asJson } from '../../../rollout/json.ts';
-import type { Revision } from '../../../rollout/pool.ts';
+import { asJson } from '../../../rollout/model/json.ts';
+import type { Revision } from '../../../rollout/model/pool.ts';
+import { digest } from '../../digest.ts';
 import type { Catalog } from '../catalog.ts';
 import { labelOf, templateLaunch } from '../launch.ts';
 

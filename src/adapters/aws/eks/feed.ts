@@ -1,6 +1,6 @@
 import { Failure } from '../../../ports/failure.ts';
 import type { ImageFeed } from '../../../ports/pool.ts';
-import { asJson } from '../../../rollout/json.ts';
+import { asJson } from '../../../rollout/model/json.ts';
 import { parseAs } from '../failures.ts';
 import { buildSchema } from './builds.ts';
 

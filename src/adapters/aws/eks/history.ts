@@ -1,6 +1,6 @@
 import type { Nodegroup, Update } from '@aws-sdk/client-eks';
-import { canonical } from '../../../rollout/json.ts';
-import { SECOND_MS } from '../../../rollout/policy.ts';
+import { canonical } from '../../../rollout/model/json.ts';
+import { SECOND_MS } from '../../../rollout/model/policy.ts';
 import type { Catalog } from '../catalog.ts';
 import type { Birth } from '../lineage.ts';
 import type { Version } from '../templates.ts';

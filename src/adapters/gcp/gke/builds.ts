@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { digest } from '../../../ports/digest.ts';
-import type { Revision } from '../../../rollout/pool.ts';
+import type { Revision } from '../../../rollout/model/pool.ts';
+import { digest } from '../../digest.ts';
 import { metadataOf, type Properties } from '../properties.ts';
 import type { GkeNodePool } from './cluster.ts';
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { jsonSchema } from '../../../rollout/json.ts';
+import { jsonSchema } from '../../../rollout/model/json.ts';
 import type { Api } from '../api.ts';
 import { linkSchema } from '../manager.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { Failure } from '../../../ports/failure.ts';
-import type { UpgradeView } from '../../../rollout/pool.ts';
+import type { UpgradeView } from '../../../rollout/model/pool.ts';
 import type { Api } from '../api.ts';
 import { nameOf, parentOf, partOf } from '../paths.ts';
 import type { GkeNodePool } from './cluster.ts';

@@ -1,11 +1,10 @@
 import pMap from 'p-map';
-import { Failure } from '../../../ports/failure.ts';
-import { unless } from '../../../ports/unless.ts';
-import type { PoolNode, Revision } from '../../../rollout/pool.ts';
+import { Failure, unless } from '../../../ports/failure.ts';
+import type { PoolNode, Revision } from '../../../rollout/model/pool.ts';
+import { clusterOf, type GkeAddress } from '../addresses.ts';
 import type { Catalog } from '../catalog.ts';
 import { hasMachine, launchErrorsOf, Machines } from '../machines.ts';
 import { listMembers, type Manager, mainTemplate, readManager, versionsOf } from '../manager.ts';
-import { clusterOf, type GkeAddress } from '../manifest.ts';
 import { nameOf } from '../paths.ts';
 import { type Build, buildIn, declaredBuild, highest, revisionOf } from './builds.ts';
 import { type Cluster, type GkeNodePool, readCluster } from './cluster.ts';

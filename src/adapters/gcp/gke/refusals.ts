@@ -1,7 +1,7 @@
 import type { PoolSpec } from '../../../ports/cloud.ts';
-import { type KeyRefusal, unsupported } from '../../../ports/refusals.ts';
-import { type Amount, isZero, roundedUp } from '../../../rollout/amount.ts';
-import { MAX_SOAK_MS, SECOND_MS } from '../../../rollout/policy.ts';
+import { type Amount, isZero, roundedUp } from '../../../rollout/model/amount.ts';
+import { MAX_SOAK_MS, SECOND_MS } from '../../../rollout/model/policy.ts';
+import { type KeyRefusal, unsupported } from '../../refusals.ts';
 
 // What GKE cannot do, as far as the config alone tells.
 

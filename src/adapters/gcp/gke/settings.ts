@@ -1,6 +1,6 @@
 import type { Difference } from '../../../ports/pool.ts';
-import { type Amount, isZero, shareOf } from '../../../rollout/amount.ts';
-import { MAX_SOAK_MS, type Policy, SECOND_MS } from '../../../rollout/policy.ts';
+import { type Amount, isZero, shareOf } from '../../../rollout/model/amount.ts';
+import { MAX_SOAK_MS, type Policy, SECOND_MS } from '../../../rollout/model/policy.ts';
 import type { UpgradeSettings } from './cluster.ts';
 import { totalSoakMs } from './refusals.ts';
 

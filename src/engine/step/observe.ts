@@ -1,0 +1,145 @@
+import type { Machine } from '../../ports/cluster.ts';
+import { explain, Failure, isTransient } from '../../ports/failure.ts';
+import type { Pool } from '../../ports/pool.ts';
+import type { Site } from '../../ports/site.ts';
+import {
+  aloneInFleet,
+  type CheckResult,
+  followUps,
+  MAX_NODES,
+  type Memory,
+  nextRequest,
+  nodesToInspect,
+  type Observation,
+  type Policy,
+  type PoolRecord,
+  type PoolView,
+  type Revision,
+  rollbackDestination,
+  settledNodes,
+} from '../../rollout/index.ts';
+import { fleetView, readFleet } from '../store/fleet.ts';
+import { probeNodes } from './probing.ts';
+
+type ClusterPart = Pick<Observation, 'cluster' | 'clusterError' | 'pods' | 'workloads' | 'attachments'>;
+const NO_CLUSTER: ClusterPart = { pods: new Map(), workloads: new Map(), attachments: new Map() };
+
+export function memoryOf({ good, previous, seen, rollout }: PoolRecord): Memory {
+  return { revisions: [rollout?.to, rollout?.from, good, seen, previous].filter((revision) => revision !== undefined) };
+}
+
+/** What the owner's definition would launch. One that has been deleted launches nothing new. */
+export async function floatingOf(pool: Pool, { pin, seen }: PoolRecord): Promise<Revision | undefined> {
+  try {
+    return pin && (await pool.resolve(pin.definition));
+  } catch (error) {
+    if (error instanceof Failure && error.kind === 'missing') return seen;
+    throw error;
+  }
+}
+
+export async function obstacleOf(pool: Pool, revision: Revision | undefined): Promise<string | undefined> {
+  if (!revision) return 'no good revision is on record';
+  return (
+    (await pool.obstacle(revision)) ??
+    (revision.source === null ? `${revision.label} cannot be launched again` : undefined)
+  );
+}
+
+async function named(pool: Pool, reference: string): Promise<Revision | string> {
+  try {
+    return await pool.find(reference);
+  } catch (error) {
+    if (error instanceof Failure && (error.kind === 'missing' || error.kind === 'invalid')) return explain(error);
+    throw error;
+  }
+}
+
+async function readCluster(site: Site, { rollout }: PoolRecord, view: PoolView, at: number): Promise<ClusterPart> {
+  if (!site.cluster) return NO_CLUSTER;
+  const listed = new Set(view.nodes.map(({ id }) => id));
+  const gone = Object.entries(rollout?.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
+  const machines: Machine[] = [...view.nodes, ...gone.map(([id, { providerId }]) => ({ id, providerId }))];
+  try {
+    const api = await site.cluster();
+    const cluster = await api.nodes(machines);
+    const names = rollout ? nodesToInspect(rollout, view, cluster, at) : [];
+    if (!rollout || names.length === 0) return { ...NO_CLUSTER, cluster };
+    const pods = await api.pods(names);
+    const wanted = followUps(rollout, cluster, pods, at);
+    const workloads = wanted.workloads.length > 0 ? await api.workloads(wanted.workloads) : NO_CLUSTER.workloads;
+    const attachments = wanted.volumesOf.length > 0 ? await api.attachments(wanted.volumesOf) : NO_CLUSTER.attachments;
+    return { cluster, pods, workloads, attachments };
+  } catch (error) {
+    // A rollout must still be able to pin its pool when the change has broken the cluster.
+    if (rollout && isTransient(error) && error.kind === 'unanswered')
+      return { ...NO_CLUSTER, clusterError: error.message };
+    throw error;
+  }
+}
+
+async function measure(
+  site: Site,
+  record: PoolRecord,
+  policy: Policy,
+  view: PoolView,
+): Promise<Map<string, CheckResult>> {
+  const { rollout } = record;
+  const specs = rollout && rollout.leg.kind !== 'forward' ? [] : policy.checks;
+  const subject = { pool: site.name, rollout: rollout?.id, revision: (rollout?.to ?? view.target).label };
+  return new Map(await Promise.all(specs.map(async (spec) => [spec.name, await site.check(spec, subject)] as const)));
+}
+
+/**
+ * Reads what the next decision needs. If `last` is younger than the pool may be read, its pool, probes and checks
+ * serve again, with their time: so a drain can poll the cluster faster than the cloud allows.
+ */
+export async function observe(site: Site, record: PoolRecord, last?: Observation): Promise<Observation> {
+  const { rollout } = record;
+  const policy = rollout?.policy ?? site.policy;
+  const pool = await site.pool();
+  const now = site.clock.now();
+  const recent = last && rollout && now - last.at < last.pool.traits.readEveryMs ? last : undefined;
+  const at = recent?.at ?? now;
+  const question = {
+    ...memoryOf(record),
+    operations: rollout?.operations ?? [],
+    providerHealth: policy.health.via === 'provider',
+  };
+  const view = recent?.pool ?? (await pool.observe(question));
+  const floating = record.pin && (recent?.floating ?? (await floatingOf(pool, record)));
+
+  const request = rollout ? record.requests.find(({ to }) => to !== undefined) : nextRequest(record);
+  const mayGoBack = rollout ? !rollout.wayBack.checked : request?.kind === 'rollback';
+  const destination = rollout ? rollout.from : rollbackDestination(record, view.target);
+  const followsOwner = rollout && !record.pin && view.target.id === rollout.wanted && rollout.leg.kind !== 'abort';
+  // A pool past the limit is refused on its size alone.
+  const tooLarge = !rollout && view.desired > MAX_NODES;
+  const clusterPart = tooLarge ? NO_CLUSTER : await readCluster(site, record, view, at);
+  const [probes, checks] = recent
+    ? [recent.probes, recent.checks]
+    : await Promise.all([
+        probeNodes(
+          site,
+          tooLarge ? [] : view.nodes,
+          clusterPart.cluster,
+          policy.health,
+          settledNodes(rollout, clusterPart.cluster, at),
+        ),
+        measure(site, record, policy, view),
+      ]);
+  return {
+    at,
+    // An operation begun since that read is still running, for all that it knows.
+    pool: recent && rollout ? { ...view, operations: rollout.operations } : view,
+    floating,
+    named: request?.to === undefined ? undefined : await named(pool, request.to),
+    wayBack: mayGoBack ? { obstacle: await obstacleOf(pool, destination) } : undefined,
+    ...clusterPart,
+    probes,
+    checks,
+    fleet: followsOwner ? aloneInFleet : fleetView(site, await readFleet(site.fleet.store)),
+    policy: site.policy,
+    schedule: site.schedule,
+  };
+}

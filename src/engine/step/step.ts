@@ -1,0 +1,141 @@
+import type { Site } from '../../ports/site.ts';
+import { type Decision, decide, type Next } from '../../rollout/decide.ts';
+import {
+  expectLanding,
+  MINUTE_MS,
+  nextRequest,
+  type Observation,
+  type PoolRecord,
+  QUICKEST_POLL_MS,
+  type Request,
+  SECOND_MS,
+  settle,
+  withinReadRate,
+} from '../../rollout/index.ts';
+import { claimSlot } from '../store/fleet.ts';
+import { type Loaded, loadRecord, saveRecord, updateRecord } from '../store/records.ts';
+import { act } from './act.ts';
+import { observe } from './observe.ts';
+import { flush, needsFlush } from './outbox.ts';
+
+/** How long a step may begin calls, and how much longer one of them may take to land, clock skew included. */
+export const LEASE_MS = 8 * SECOND_MS;
+export const MARGIN_MS = 6 * SECOND_MS;
+/** A process that was suspended must not act on what it saw before. */
+const OLDEST_OBSERVATION_MS = 2 * MINUTE_MS;
+
+/** What one runner carries from step to step. Losing it costs a read, and nothing else. */
+export interface Run {
+  /** Set in a workflow, whose execution ends when another has taken over. */
+  readonly generation?: number | undefined;
+  loaded?: Loaded;
+  observation?: Observation;
+  /** Notices on their way. */
+  readonly sending: Promise<unknown>[];
+}
+
+export interface Stepped {
+  readonly record: PoolRecord;
+  readonly next: Next;
+}
+
+function again(record: PoolRecord, waitMs: number): Stepped {
+  return { record, next: { kind: 'step', phase: record.rollout?.progress.phase ?? 'preflight', waitMs } };
+}
+
+async function flushed(site: Site, run: Run, record: PoolRecord): Promise<PoolRecord> {
+  if (!needsFlush(record)) return record;
+  const result = await flush(site, record);
+  run.sending.push(result.sent);
+  return result.record;
+}
+
+function logNews(site: Site, before: PoolRecord, after: PoolRecord): void {
+  for (const { seq, at, rollout, kind, node, text } of after.journal) {
+    const level = kind === 'halted' || kind === 'unhealthy' || kind === 'rolling-back' ? 'warn' : 'info';
+    if (seq > before.entries) site.log({ level, at, pool: site.name, rollout, kind, node, text });
+  }
+}
+
+/** A rollout begins only with one of the fleet's slots. A rollback, or an upgrade that runs already, cannot wait for one. */
+async function decideWithSlot(site: Site, record: PoolRecord, observation: Observation): Promise<Decision> {
+  const decision = decide(record, observation, site.clock.now());
+  const begun = record.rollout ? undefined : decision.state.rollout;
+  if (!begun) return decision;
+  const full = await claimSlot(site, begun.cause === 'rollback' || observation.pool.upgrade?.state === 'running');
+  return full ? decide(record, { ...observation, fleet: { ...observation.fleet, full } }, site.clock.now()) : decision;
+}
+
+/** Sends the actions that `saved` licenses, and books their answers. */
+async function carryOut(site: Site, run: Run, saved: Loaded, { actions }: Decision): Promise<PoolRecord> {
+  const { clock } = site;
+  const { lease } = saved.record;
+  if (!lease) return saved.record;
+  const notAfter = lease.until - MARGIN_MS;
+  const signal = clock.timeout(notAfter + MARGIN_MS / 2 - clock.now());
+  const { reports, trouble } = await act(site, actions, { id: `${site.name}/${lease.id}`, notAfter, signal });
+
+  const settled = await saveRecord(site, saved, settle(saved.record, reports, clock.now()));
+  if (settled) run.loaded = settled;
+  // Someone filed a request meanwhile; or our lease ran out, and the next step has gone by the pool itself.
+  const record =
+    settled?.record ??
+    (await updateRecord(site, (current) =>
+      current.lease?.id === lease.id ? settle(current, reports, clock.now()) : undefined,
+    ));
+  if (settled) logNews(site, saved.record, record);
+  if (trouble !== undefined) throw trouble;
+  return record;
+}
+
+/**
+ * Load, observe, decide, record, act. It can die at any instruction, or run twice at once: only the step whose
+ * compare-and-swap wins sends anything, and unless it books every answer, the next one waits out its lease.
+ *
+ * `request` is stored only together with the decision on it, so a step that fails leaves nothing behind.
+ */
+export async function step(site: Site, run: Run, request?: Request): Promise<Stepped> {
+  const { clock } = site;
+  const loaded = await loadRecord(site, run.loaded);
+  run.loaded = loaded;
+  const stored = loaded.record;
+  const done: Next = { kind: 'done', phase: 'clean-up', waitMs: 0 };
+  if (run.generation !== undefined && run.generation !== stored.generation) return { record: stored, next: done };
+  if (stored.lease && clock.now() < stored.lease.until)
+    return again(stored, Math.min(SECOND_MS, stored.lease.until - clock.now()));
+  if (!stored.rollout && needsFlush(stored)) return again(await flushed(site, run, stored), 0);
+
+  const record = { ...stored, lease: undefined, requests: request ? [...stored.requests, request] : stored.requests };
+  if (!record.rollout) {
+    const first = nextRequest(record);
+    if (!first) {
+      // Whoever files the next request must see that no workflow is left to serve it.
+      const saved = await saveRecord(site, loaded, {
+        ...record,
+        driver: run.generation === undefined ? record.driver : undefined,
+      });
+      return saved ? { record: saved.record, next: done } : again(stored, 0);
+    }
+    if ((first.notBefore ?? 0) > clock.now()) return again(stored, (first.notBefore ?? 0) - clock.now());
+  }
+
+  const observation = await observe(site, record, run.observation);
+  run.observation = observation;
+  if (clock.now() - observation.at > OLDEST_OBSERVATION_MS) return again(stored, 0);
+  const decision = await decideWithSlot(site, record, observation);
+  const { state, actions } = decision;
+  if (actions.length > 0) {
+    state.lease = { id: `${clock.now()}-${stored.serial}`, until: clock.now() + LEASE_MS + MARGIN_MS };
+    expectLanding(state, actions, state.lease.until);
+  }
+
+  const saved = await saveRecord(site, loaded, state);
+  if (!saved) return again(stored, QUICKEST_POLL_MS);
+  run.loaded = saved;
+  logNews(site, stored, state);
+  const after = await flushed(site, run, await carryOut(site, run, saved, decision));
+  const { next } = decision;
+  if (next.kind === 'done') return again(after, 0);
+  const waitMs = withinReadRate(next.waitMs, state.rollout, observation, clock.now());
+  return { record: after, next: { ...next, waitMs } };
+}

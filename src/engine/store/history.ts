@@ -1,0 +1,57 @@
+import pMap from 'p-map';
+import * as z from 'zod';
+import type { Site } from '../../ports/site.ts';
+import { entrySchema, FORMAT, type PoolRecord, summaryOf, summarySchema } from '../../rollout/index.ts';
+import { readDocument, updateDocument } from './documents.ts';
+import { readRecord } from './records.ts';
+
+const historySchema = z.object({
+  format: z.literal(FORMAT),
+  pool: z.string(),
+  summary: summarySchema,
+  entries: z.array(entrySchema),
+});
+
+/** The whole story of one rollout. */
+export type History = z.infer<typeof historySchema>;
+
+type Place = Pick<Site, 'name' | 'store'>;
+
+const folderOf = (pool: string): string => `history/${pool}/`;
+const keyOf = (pool: string, rollout: string): string => `${folderOf(pool)}${rollout}.json`;
+
+/** The stored story, brought up to what the record says. */
+function merged(stored: History | undefined, record: PoolRecord): History | undefined {
+  const summary = record.rollout ? summaryOf(record.rollout) : record.last;
+  if (!summary || stored?.summary.outcome) return stored;
+  const known = stored?.entries ?? [];
+  const news = record.journal.filter(({ rollout, seq }) => rollout === summary.id && seq > (known.at(-1)?.seq ?? 0));
+  return news.length === 0 ? stored : { format: FORMAT, pool: record.pool, summary, entries: [...known, ...news] };
+}
+
+/** Copies the record's journal to the history. Safe to repeat. */
+export async function archive({ name, store }: Place, record: PoolRecord): Promise<void> {
+  const id = record.rollout?.id ?? record.last?.id;
+  if (id === undefined || !record.journal.some(({ rollout }) => rollout === id)) return;
+  await updateDocument(store, keyOf(name, id), historySchema, (stored) => {
+    const next = merged(stored, record);
+    return next === stored ? undefined : next;
+  });
+}
+
+export async function readHistory(place: Place, id: string, known?: PoolRecord): Promise<History | undefined> {
+  const record = known ?? (await readRecord(place));
+  const stored = await readDocument(place.store, keyOf(place.name, id), historySchema);
+  return id === (record.rollout?.id ?? record.last?.id) ? merged(stored, record) : stored;
+}
+
+/** The pool's latest rollouts, newest first. */
+export async function listHistory(place: Place, most: number): Promise<History[]> {
+  const record = await readRecord(place);
+  const keys = await place.store.list(folderOf(place.name));
+  const stored = keys.map((key) => key.slice(folderOf(place.name).length, -'.json'.length));
+  const ids = [...new Set([...stored, record.last?.id, record.rollout?.id])].filter((id) => id !== undefined);
+  const latest = ids.sort((a, b) => b.localeCompare(a, 'en', { numeric: true })).slice(0, most);
+  const histories = await pMap(latest, (id) => readHistory(place, id, record), { concurrency: 8 });
+  return histories.filter((history) => history !== undefined);
+}

@@ -1,0 +1,81 @@
+import { Document, isMap, isScalar } from 'yaml';
+import { poolNameFor } from '../config/pool-name.ts';
+import { writtenPolicySchema } from '../config/schema.ts';
+import { contradictions, policyOf } from '../config/written-policy.ts';
+import { canonical } from '../rollout/model/json.ts';
+import type { Policy } from '../rollout/model/policy.ts';
+import { FOLLOWED, ignoreChanges } from './advice.ts';
+import { type Draft, UNRESOLVED } from './draft.ts';
+import type { Found } from './terraform/resources.ts';
+
+export interface ImportedPool extends Found {
+  readonly name: string;
+  readonly policy: Policy;
+}
+
+/** Text from the user's files, as one line with no control characters. */
+export const printable = (text: string): string => text.replace(/[\p{C}\u2028\u2029]+/gu, ' ');
+
+/** Takes out, and reports, whatever `validate` would refuse. */
+function settle(draft: Draft): Policy {
+  for (;;) {
+    const written = JSON.parse(JSON.stringify(draft.policy));
+    const { data, error } = writtenPolicySchema.safeParse(written);
+    const [problem] = data ? contradictions(data) : error.issues;
+    if (data && !problem) return policyOf(data);
+    const key = String(problem?.path[0]);
+    const keys = data && key === 'maxSurge' ? [key, 'maxUnavailable'] : [key];
+    const values = keys.map((name) => `${name}: ${JSON.stringify(written[name] ?? 0)}`).join(' with ');
+    draft.noEquivalent(`${values}, which noderoll does not allow; its default stands`);
+    for (const name of keys) draft.set({ [name]: undefined });
+  }
+}
+
+/** The pools that have an address, each once, under names that are safe and differ. */
+export function poolsOf(found: readonly Found[]): ImportedPool[] {
+  const byAddress = new Map<unknown, Found>();
+  for (const entry of found.filter(({ draft }) => draft.address)) {
+    const address = canonical(entry.draft.address).toLowerCase();
+    const key = address.includes(UNRESOLVED.toLowerCase()) ? entry : address;
+    const twin = byAddress.get(key);
+    const says = ({ draft }: Found): number => Object.keys(draft.policy).length + draft.ignoreChanges.length;
+    if (!twin || says(entry) > says(twin)) byAddress.set(key, entry);
+  }
+  const names: string[] = [];
+  return [...byAddress.values()].map((entry) => {
+    const name = poolNameFor(entry.draft.name, names);
+    names.push(name);
+    return { ...entry, name, policy: settle(entry.draft) };
+  });
+}
+
+export function yamlOf(pools: readonly ImportedPool[]): string {
+  const entries = pools.map(({ name, draft }) => {
+    const keys: Record<string, unknown> = JSON.parse(
+      JSON.stringify({ ...draft.address, clusterApi: draft.clusterApi, ...draft.policy }),
+    );
+    return [
+      name,
+      Object.fromEntries(Object.entries(keys).filter(([key, value]) => key === 'repair' || canonical(value) !== '{}')),
+    ] as const;
+  });
+  const document = new Document({ pools: new Map(entries) });
+  document.commentBefore = ' Nothing is drained until a pool names its cluster: add kubernetes to it, or to defaults.';
+  const written = document.get('pools');
+  for (const [index, { key }] of (isMap(written) ? written.items : []).entries()) {
+    const lines = [...(pools[index]?.draft.report ?? [])].map((line) => ` ${printable(line)}`);
+    if (isScalar(key) && lines.length > 0) key.commentBefore = lines.join('\n');
+  }
+  return document.toString({ lineWidth: 0 });
+}
+
+/** What to change in Terraform, so that the two do not fight. */
+export function adviceFor({ name, block, draft }: ImportedPool): string[] {
+  if (!block) return [];
+  const following = Object.entries(FOLLOWED)
+    .filter(([kind]) => draft.address?.[kind])
+    .map(([, attributes]) => `ignore ${attributes.join(' and ')} too, if you give the pool follow`);
+  return [...ignoreChanges(draft.ignoreChanges), ...following, ...draft.drop].map((change) =>
+    printable(`${name}: in ${block}, ${change}`),
+  );
+}

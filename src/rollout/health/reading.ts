@@ -1,0 +1,74 @@
+import type { ClusterNode } from '../model/cluster.ts';
+import type { Observation } from '../model/observation.ts';
+import type { HealthPolicy } from '../model/policy.ts';
+import type { PoolNode } from '../model/pool.ts';
+
+/** What one look at one node shows. */
+export interface Reading {
+  readonly kind: 'pass' | 'fail' | 'unknown';
+  readonly detail: string;
+  /** No waiting and no second node would change it. */
+  readonly decisive?: boolean;
+}
+
+export const PASS: Reading = { kind: 'pass', detail: 'healthy' };
+export const failing = (detail: string): Reading => ({ kind: 'fail', detail });
+export const unknown = (detail: string): Reading => ({ kind: 'unknown', detail });
+
+/** Reads the health port of nodes. Silence counts against a node only while we can hear another. */
+export function portReader(observation: Observation, health: HealthPolicy): (node: PoolNode) => Reading {
+  const hearing = [...observation.probes.values()].some(({ kind }) => kind !== 'silent' && kind !== 'unmeasured');
+  return (node) => {
+    if (health.via === 'none') return PASS;
+    if (health.via === 'provider') {
+      if (node.providerHealth === undefined) return unknown("the cloud's probe gives no verdict");
+      return node.providerHealth === 'healthy' ? PASS : failing(`the cloud's probe of port ${health.port} fails`);
+    }
+    const probe = observation.probes.get(node.id) ?? { kind: 'unmeasured', detail: 'not probed' };
+    switch (probe.kind) {
+      case 'ok':
+      case 'ineligible':
+        return PASS;
+      case 'failing':
+      case 'refused':
+        return failing(probe.detail);
+      case 'silent':
+        return hearing ? failing(probe.detail) : unknown(probe.detail);
+      case 'unmeasured':
+        return unknown(probe.detail);
+    }
+  };
+}
+
+function minorOf(version: string): number {
+  const [, major = '', minor = ''] = /^v?(\d+)\.(\d+)/.exec(version) ?? [];
+  return Number.parseInt(major, 10) * 1000 + Number.parseInt(minor, 10);
+}
+
+/** Kubernetes supports a kubelet that is no newer than the API server, and at most three minor versions older. */
+function skewOf(kube: ClusterNode, serverVersion: string): Reading | undefined {
+  const ahead = minorOf(kube.kubeletVersion) - minorOf(serverVersion);
+  if (!(ahead > 0 || ahead < -3)) return undefined;
+  const relation = ahead > 0 ? 'newer than' : 'too old for';
+  return {
+    ...failing(`kubelet ${kube.kubeletVersion} is ${relation} the API server, ${serverVersion}`),
+    decisive: true,
+  };
+}
+
+/** The port, and with Kubernetes the Node. An old machine may lack a Node; a new one must join. */
+export function readingOf(node: PoolNode, port: Reading, observation: Observation, isNew: boolean): Reading {
+  if (node.state === 'starting') return failing('the machine is starting');
+  if (observation.clusterError !== undefined) return port.kind === 'fail' ? port : unknown(observation.clusterError);
+  const { cluster } = observation;
+  const kube = cluster?.nodes.get(node.id);
+  if (!cluster || !kube) {
+    return cluster && isNew && port.kind !== 'fail' ? failing('it has not joined the cluster') : port;
+  }
+  if (kube.departing) return unknown('its Node is being deleted');
+  const skew = isNew ? skewOf(kube, cluster.version) : undefined;
+  if (skew) return skew;
+  if (port.kind === 'fail') return port;
+  if (!kube.ready) return failing('its Node is not Ready');
+  return kube.faults.length > 0 ? failing(`its Node reports ${kube.faults.join(', ')}`) : port;
+}

@@ -1,0 +1,14 @@
+/** What a person is told about. */
+export const NOTICES = [
+  'started',
+  'needs-approval',
+  'halted',
+  'rolling-back',
+  'rolled-back',
+  'succeeded',
+  'aborted',
+  'pinned',
+  'refused',
+  'outdated',
+] as const;
+export type NoticeKind = (typeof NOTICES)[number];

@@ -1,0 +1,16 @@
+import type { Json } from './json.ts';
+import type { Revision } from './pool.ts';
+
+export interface Memory {
+  /** Revisions that we saved earlier, for a pool that can no longer read what its nodes came from. */
+  readonly revisions: readonly Revision[];
+}
+
+export interface Question extends Memory {
+  /** What earlier writes returned and the last view still listed. */
+  readonly operations: readonly Json[];
+  readonly providerHealth: boolean;
+}
+
+/** For a look from outside any rollout. */
+export const PLAIN_QUESTION: Question = { revisions: [], operations: [], providerHealth: false };

@@ -1,0 +1,79 @@
+import type { AssessedNode } from '../../health/assess.ts';
+import type { ClusterAction } from '../../model/action.ts';
+import type { Pod } from '../../model/cluster.ts';
+import type { Drain, Rollout } from '../../state/record.ts';
+import type { PlanInput } from '../plan-input.ts';
+import { type Blocker, budgetBlocker, isAirtight, missingLabels, nameOf, permanentBlocker } from './blockers.ts';
+
+/** More would not be sent within a step's lease. The rest go in the next step. */
+const EVICTIONS_A_STEP = 1000;
+
+/** What is done about one pod in this step. */
+export interface Move {
+  readonly action?: ClusterAction;
+  readonly blocker?: Blocker;
+  /** The blocker is a budget that will soon allow more. */
+  readonly passing?: boolean;
+}
+
+export type Mover = (member: AssessedNode, drain: Drain, pod: Pod, forced: boolean) => Move;
+
+/** Tells whether some Node that stays has a label. Undefined until the pool has such a Node to learn from. */
+function lastingLabels({ members, observation }: PlanInput): ((label: string) => boolean) | undefined {
+  const staying = members.filter(({ role, serving }) => role !== 'outdated' && serving);
+  if (staying.length === 0) return undefined;
+  return (label) => {
+    const [key = '', value] = label.split('=');
+    // A zone is not lost with its last node: the replacement may be on its way there.
+    if (/^(topology|failure-domain)\./.test(key) || observation.cluster?.foreignLabels.has(label)) return true;
+    return staying.some(({ kube }) => kube?.labels[key] === value);
+  };
+}
+
+/** Decides pod by pod, and spends each budget's allowance once over all the drains of a step. */
+export function moverFor(rollout: Rollout, input: PlanInput): Mover {
+  const { policy, leg } = rollout;
+  const spent = new Map<string, number>();
+  const hasLabel = lastingLabels(input);
+  let evictions = 0;
+
+  return ({ node, onTrial, down }, drain, pod, forced) => {
+    // Its budget would keep a pod that a bad node broke on that node for ever.
+    const stranded = leg.kind === 'back' && onTrial && !pod.ready;
+    if (forced || stranded) return { action: { kind: 'delete-pod', pod } };
+
+    const standing = permanentBlocker(pod, policy.drain);
+    if (standing) return { blocker: standing };
+    const lost = hasLabel && pod.ready && !down ? missingLabels(pod, hasLabel) : [];
+    if (lost.length > 0) {
+      const workload = input.observation.workloads.get(pod.workload ?? '')?.name ?? `pod ${nameOf(pod)}`;
+      const text = `${workload} needs the node label ${lost.join(', ')}, which no new node has`;
+      return { blocker: { text, wayOut: 'Label the new nodes, and add the label to their template' } };
+    }
+
+    const evict: ClusterAction = { kind: 'evict', drain: node.id, pod };
+    const words = drain.refusals[pod.uid];
+    const [budget] = pod.budgets;
+    if (!budget || budget.allowed > (spent.get(budget.name) ?? 0)) {
+      if (words === undefined && ++evictions > EVICTIONS_A_STEP) return {};
+      if (budget && pod.ready) spent.set(budget.name, (spent.get(budget.name) ?? 0) + 1);
+      if (words === undefined) return { action: evict };
+      const text = `the eviction of pod ${nameOf(pod)} is refused: ${words}`;
+      return { action: evict, blocker: { text, wayOut: 'Move the pod, or let its operator do so' } };
+    }
+    // Whether a pod that is not Ready needs the budget depends on the budget's own policy, so the API server is asked.
+    if (!pod.ready)
+      return words === undefined ? { action: evict } : { action: evict, blocker: budgetBlocker(pod, budget) };
+
+    const key = pod.workload;
+    const restarts = policy.drain.singleReplica === 'restart' && isAirtight(budget);
+    if (key && drain.restarted.includes(key)) {
+      const text = `the successor of pod ${nameOf(pod)} is not Ready yet`;
+      return { blocker: { text, wayOut: 'Find out why it does not start' }, passing: true };
+    }
+    if (key && restarts && input.observation.workloads.get(key)?.restartable) {
+      return { action: { kind: 'restart', drain: node.id, workload: key } };
+    }
+    return { blocker: budgetBlocker(pod, budget), passing: !isAirtight(budget) };
+  };
+}

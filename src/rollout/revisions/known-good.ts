@@ -1,0 +1,50 @@
+import { portReader, readingOf } from '../health/reading.ts';
+import type { Observation } from '../model/observation.ts';
+import { isLive, type PoolNode, type PoolView, type Revision } from '../model/pool.ts';
+import type { PoolRecord } from '../state/record.ts';
+
+export function healthyNodes(observation: Observation): PoolNode[] {
+  const portOf = portReader(observation, observation.policy.health);
+  return observation.pool.nodes.filter(
+    (node) => isLive(node) && readingOf(node, portOf(node), observation, false).kind === 'pass',
+  );
+}
+
+/** The one on record while nodes run it, or else the commonest among these nodes. */
+function lastKnownGood(
+  record: PoolRecord,
+  pool: PoolView,
+  nodes: readonly PoolNode[],
+  target: string,
+): Revision | undefined {
+  const counts = new Map<string, number>();
+  for (const { revision } of nodes) counts.set(revision, (counts.get(revision) ?? 0) + 1);
+  if (record.good && counts.has(record.good.id)) return record.good;
+  const isCandidate = (id: string): boolean => id !== target && !record.quarantined.some((entry) => entry.id === id);
+  const [[id] = []] = [...counts].filter(([id]) => isCandidate(id)).sort((a, b) => b[1] - a[1]);
+  if (id === undefined)
+    return counts.has(target) && counts.size === 1 && pool.target.id === target ? pool.target : record.good;
+  const copies = [record.seen, record.previous, ...pool.revisions].filter((revision) => revision?.id === id);
+  return (
+    copies.find((copy) => copy?.source !== null) ??
+    copies[0] ?? { id, label: 'a revision that can no longer be read', facts: {}, source: null }
+  );
+}
+
+/** Where a rollout to `to` would go back to. If no node is healthy, all of them count. */
+export function wayBackFrom(record: PoolRecord, observation: Observation, to: Revision): Revision | undefined {
+  const { pool } = observation;
+  const healthy = healthyNodes(observation);
+  return lastKnownGood(record, pool, healthy.length > 0 ? healthy : pool.nodes.filter(isLive), to.id);
+}
+
+/** Takes note of a pool as it is. Drift that is there already waits for a person. */
+export function adopt(record: PoolRecord, pool: PoolView, healthy: readonly PoolNode[]): void {
+  record.good ??= lastKnownGood(record, pool, healthy, pool.target.id);
+  record.seen ??= pool.target;
+}
+
+/** Where `rollback` on an idle pool goes. */
+export function rollbackDestination(record: PoolRecord, target: Revision): Revision | undefined {
+  return record.good?.id === target.id ? record.previous : record.good;
+}
