@@ -1,5 +1,4 @@
-import { requestFor } from '../src/engine/command.ts';
-import { runLocally } from '../src/engine/runners/local-runner.ts';
+import { requestFor, runLocally } from '../src/library/index.ts';
 import { defaultPolicy } from '../src/rollout/model/policy.ts';
 import type { Traits } from '../src/rollout/model/pool.ts';
 import { seeded } from '../src/simulator/random.ts';

@@ -20,5 +20,4 @@ export type { Payload } from './rollout/model/payload.ts';
 export { defaultPolicy, type Policy } from './rollout/model/policy.ts';
 export type { PoolHead, PoolNode, PoolView, Revision, Traits } from './rollout/model/pool.ts';
 export { anyTime } from './rollout/model/schedule.ts';
-export type { PoolRecord } from './rollout/state/record.ts';
 export { connect } from './wiring/sites.ts';

@@ -1,4 +1,4 @@
-import { adoptPool, readRecord, sweep, trigger, turn } from '../../src/engine/index.ts';
+import { adoptPool, readRecord, sweep, trigger, turn } from '../../src/library/index.ts';
 import type { Turn, Workflow } from '../../src/ports/workflow.ts';
 import type { Payload } from '../../src/rollout/model/payload.ts';
 import { defaultPolicy, type Policy, SECOND_MS } from '../../src/rollout/model/policy.ts';

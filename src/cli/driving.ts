@@ -1,4 +1,4 @@
-import { checkSense, command, type Order, requestFor } from '../engine/command.ts';
+import { command, type Order, requestFor, senseCheck } from '../engine/command.ts';
 import { type Ending, runLocally } from '../engine/runners/local-runner.ts';
 import { awaitAnswer, awaitRollout } from '../engine/runners/remote.ts';
 import { readRecord } from '../engine/store/records.ts';
@@ -54,7 +54,7 @@ export function driveHere(site: Site, terminal: Terminal, request?: Request): Pr
 export async function carryOut(site: Site, terminal: Terminal, order: Order, wait: boolean): Promise<Ending> {
   if (!site.workflow) {
     const record = await readRecord(site);
-    checkSense(record, order.kind);
+    (await senseCheck(site, order.kind))(record);
     // A `pause` must reach another process's rollout even if this one cannot see the pool.
     const steers = record.rollout !== undefined && order.kind !== 'start' && order.kind !== 'examine';
     return driveHere(site, terminal, steers ? await command(site, order) : requestFor(site, order));

@@ -1,4 +1,4 @@
-import { goalOf, lasting, type PoolRecord, type Rollout, remainingMs } from '../rollout/index.ts';
+import { goalOf, haltsOf, isHalted, lasting, type PoolRecord, type Rollout, remainingMs } from '../rollout/index.ts';
 import type { Line } from './terminal.ts';
 
 const BAR = 30;
@@ -12,11 +12,11 @@ export interface Flight {
 }
 
 /** The nodes in flight, those in trouble first. */
-export function flightsOf({ watch, drains, ledger }: Rollout): Flight[] {
-  const watched = Object.entries(watch).flatMap(([node, { since, proven, streak, detail }]): Flight[] => {
-    if (node in drains || node in ledger.removed || (proven && streak >= 0)) return [];
+export function flightsOf({ health, work: { drains, ledger } }: Rollout): Flight[] {
+  const watched = Object.entries(health.nodes).flatMap(([node, { since, wasHealthy, streak, detail }]): Flight[] => {
+    if (node in drains || node in ledger.removed || (wasHealthy && streak >= 0)) return [];
     const waitingFor = streak > 0 ? 'another passing probe' : (detail ?? 'its first probe');
-    return [{ node, state: proven ? 'failing' : 'booting', since, waitingFor }];
+    return [{ node, state: wasHealthy ? 'failing' : 'booting', since, waitingFor }];
   });
   const draining = Object.entries(drains).map(([node, drain]): Flight => {
     const state = drain.drainedAt !== undefined ? 'drained' : drain.blocked ? 'blocked' : 'draining';
@@ -27,10 +27,11 @@ export function flightsOf({ watch, drains, ledger }: Rollout): Flight[] {
 }
 
 /** Such as `soak, 9m left of it`. */
-export function phaseOf({ progress, halt, leg }: Rollout, now: number): string {
-  if (halt) return `halted (${halt.reason})`;
-  return progress.phase === 'soak' && leg.soak
-    ? `soak, ${lasting(Math.max(0, leg.soak.until - now))} to go`
+export function phaseOf(rollout: Rollout, now: number): string {
+  const { progress, lifecycle } = rollout;
+  if (isHalted(rollout)) return `halted (${[...new Set(haltsOf(rollout).map(({ reason }) => reason))].join(', ')})`;
+  return progress.phase === 'soak' && lifecycle.soak
+    ? `soak, ${lasting(Math.max(0, lifecycle.soak.until - now))} to go`
     : progress.phase;
 }
 
@@ -38,7 +39,7 @@ export function phaseOf({ progress, halt, leg }: Rollout, now: number): string {
 export function liveView({ pool, rollout }: PoolRecord, now: number): Line[] {
   if (!rollout) return [];
   const { done, total, waitingFor } = rollout.progress;
-  const back = rollout.leg.kind === 'back';
+  const back = rollout.lifecycle.direction === 'back';
   const filled = total === 0 ? 0 : Math.round((BAR * done) / total);
   const leftMs = remainingMs(rollout, now);
   const flights = flightsOf(rollout);
@@ -57,7 +58,7 @@ export function liveView({ pool, rollout }: PoolRecord, now: number): Line[] {
     [
       ['bold', pool],
       ` ${back ? 'back to' : 'to'} ${goalOf(rollout).label}  `,
-      [back || rollout.halt ? 'yellow' : 'cyan', phaseOf(rollout, now)],
+      [back || isHalted(rollout) ? 'yellow' : 'cyan', phaseOf(rollout, now)],
     ],
     [
       [back ? 'yellow' : 'green', '█'.repeat(filled)],

@@ -1,5 +1,5 @@
 import type { Ending } from '../engine/runners/local-runner.ts';
-import type { Outcome } from '../rollout/index.ts';
+import { haltText, isHalted, type Outcome } from '../rollout/index.ts';
 import { EXIT } from './exit-codes.ts';
 import type { Line } from './terminal.ts';
 
@@ -38,8 +38,8 @@ export function verdictOf({ record, answer }: Ending): Verdict {
   }
   const id = answer?.rollout ?? rollout?.id ?? last?.id;
   if (rollout && rollout.id === id) {
-    const [outcome, reason] = rollout.halt
-      ? (['halted', rollout.halt.text] as const)
+    const [outcome, reason] = isHalted(rollout)
+      ? (['halted', haltText(rollout)] as const)
       : (['started', 'it is under way'] as const);
     return { pool, rollout: rollout.id, outcome, reason, from: rollout.from?.label ?? null, to: rollout.to.label };
   }

@@ -4,6 +4,7 @@ import {
   DEFAULT_BLUE_GREEN_POOL_SOAK_MS,
   defaultPolicy,
   defaultRepair,
+  distinctlyNamed,
   MAX_SOAK_MS,
   type Policy,
 } from '../rollout/model/policy.ts';
@@ -84,7 +85,7 @@ export function policyOf(written: WrittenPolicy): Policy {
       emptyDir: drain.emptyDir ?? usual.drain.emptyDir,
       balancerDelayMs: drain.balancerDelay ?? usual.drain.balancerDelayMs,
     },
-    checks: checksOf(written),
+    checks: distinctlyNamed(checksOf(written)),
     repair: repair && {
       gracePeriodMs: repair.gracePeriod ?? defaultRepair.gracePeriodMs,
       maxAtOnce: repair.maxAtOnce ?? defaultRepair.maxAtOnce,

@@ -8,12 +8,9 @@ export async function adoptPool(site: Site): Promise<PoolRecord> {
   const known = await readRecord(site);
   if (known.seen) return known;
   const view = await (await site.pool()).observe(PLAIN_QUESTION);
-  const record = await updateRecord(site, (current) => {
-    if (current.seen) return undefined;
-    const next = { ...current };
-    adopt(next, view, view.nodes.filter(isLive));
-    return next;
-  });
+  const record = await updateRecord(site, (current) =>
+    current.seen ? undefined : adopt(current, view, view.nodes.filter(isLive)),
+  );
   await reportToFleet(site, record);
   return record;
 }

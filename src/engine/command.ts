@@ -1,8 +1,8 @@
 import { Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
-import { objection, type PoolRecord, type Request } from '../rollout/index.ts';
+import { inFleet, objection, type PoolRecord, type Request } from '../rollout/index.ts';
 import { dispatch } from './runners/dispatch.ts';
-import { leaveFleet } from './store/fleet.ts';
+import { leaveFleet, readFleet } from './store/fleet.ts';
 import { recordKey, updateRecord } from './store/records.ts';
 
 const MOST_REQUESTS = 20;
@@ -14,8 +14,18 @@ export function requestFor(site: Site, order: Order): Request {
   return { ...order, id: `${order.kind}-${at}-${order.by}`, at };
 }
 
-/** Fails as `refused` for a command that makes no sense now. */
-export function checkSense(record: PoolRecord, kind: Request['kind']): void {
+/** Who has paused the fleet, as the pool's next step will find it. Only `resume` and `approve` depend on that. */
+async function fleetPauseFor(site: Site, kind: Request['kind']): Promise<{ by: string | undefined } | undefined> {
+  return kind === 'resume' || kind === 'approve' ? { by: (await readFleet(site.fleet.store)).pausedBy } : undefined;
+}
+
+/** Gives a check that fails as `refused` for a command that makes no sense for a record. */
+export async function senseCheck(site: Site, kind: Request['kind']): Promise<(record: PoolRecord) => void> {
+  const pause = await fleetPauseFor(site, kind);
+  return (record) => checkSense(pause ? inFleet(record, pause.by, site.clock.now()) : record, kind);
+}
+
+function checkSense(record: PoolRecord, kind: Request['kind']): void {
   // Behind another command it may make sense after all; the step will tell.
   const reason = record.requests.some((request) => request.kind !== 'look') ? undefined : objection(record, kind);
   if (reason) throw new Failure('refused', reason);
@@ -29,8 +39,9 @@ export function checkSense(record: PoolRecord, kind: Request['kind']): void {
 /** Files a request for the next step, and sees to it that a workflow will take it. */
 export async function command(site: Site, order: Order): Promise<Request> {
   const request = requestFor(site, order);
+  const check = await senseCheck(site, order.kind);
   const record = await updateRecord(site, (current) => {
-    checkSense(current, order.kind);
+    check(current);
     return { ...current, requests: [...current.requests, request] };
   });
   try {

@@ -5,7 +5,7 @@ import { updateRecord } from './store/records.ts';
 const MOST_FOLLOWED = 20;
 
 /**
- * Makes the newest followed image the owner's wish. It does not touch the pool: what the pool has now is booked as
+ * Makes the newest followed image the owner's intent. It does not touch the pool: what the pool has now is booked as
  * a pin, which the next step lifts like any other. Gives the new record, or undefined if there is no such image.
  */
 export async function followImage(

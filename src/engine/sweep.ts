@@ -1,10 +1,11 @@
 import pMap from 'p-map';
 import { explain } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
+import { noticeOf } from '../rollout/index.ts';
 import { requestFor } from './command.ts';
 import { dispatch } from './runners/dispatch.ts';
 import { type Run, step } from './step/step.ts';
-import { type FleetRecord, readFleet } from './store/fleet.ts';
+import { fleetStoresOf, readFleet } from './store/fleet.ts';
 import { readRecord } from './store/records.ts';
 import { hasWork, trigger } from './trigger.ts';
 
@@ -25,7 +26,7 @@ async function lookAtNodes(site: Site, before: Swept): Promise<Swept> {
   const run: Run = { sending: [] };
   const { record } = await step(site, run, requestFor(site, { kind: 'look', by: CAUSE }));
   await Promise.all(run.sending);
-  if (!hasWork(record)) return record.told ? { ...before, text: record.told } : before;
+  if (!hasWork(record)) return { ...before, text: noticeOf(record) ?? before.text };
   await dispatch(site, record);
   return { pool: site.name, result: 'dispatched', text: `began a rollout for ${record.rollout?.cause ?? 'a request'}` };
 }
@@ -36,7 +37,8 @@ export async function sweep(sites: readonly Site[], { budgetMs }: { budgetMs: nu
   if (!first) return [];
   const { clock } = first;
   const deadline = clock.now() + budgetMs;
-  const fleet: FleetRecord = await readFleet(first.fleet.store);
+  const fleets = new Map(fleetStoresOf(sites).map((store) => [store, readFleet(store)]));
+  await Promise.allSettled(fleets.values());
   const results = new Map<Site, Swept>();
   const visit = (work: (site: Site) => Promise<Swept>) => async (site: Site) => {
     const failed = (text: string): Swept => ({ pool: site.name, result: 'failed', text });
@@ -56,7 +58,11 @@ export async function sweep(sites: readonly Site[], { budgetMs }: { budgetMs: nu
     const records = new Map(clock.now() < deadline ? wave.map((site) => [site, readRecord(site)]) : []);
     await Promise.allSettled(records.values());
     await Promise.all(
-      wave.map(visit(async (site) => trigger(site, CAUSE, { fleet, record: await records.get(site) }))),
+      wave.map(
+        visit(async (site) =>
+          trigger(site, CAUSE, { fleet: await fleets.get(site.fleet.store), record: await records.get(site) }),
+        ),
+      ),
     );
   }
   const watched = rotated.filter(

@@ -26,7 +26,7 @@ export function hasWork({ rollout, requests, journal }: PoolRecord): boolean {
 export async function trigger(
   site: Site,
   cause: string,
-  known: { fleet?: FleetRecord; record?: PoolRecord | undefined } = {},
+  known: { fleet?: FleetRecord | undefined; record?: PoolRecord | undefined } = {},
 ): Promise<Triggered> {
   const say = (result: Triggered['result'], text: string): Triggered => ({ pool: site.name, result, text });
   const drive = async (record: PoolRecord, text: string): Promise<Triggered> =>
@@ -49,19 +49,19 @@ export async function trigger(
   const head = await pool.head(memoryOf(record));
   const owner = ownerIntentOf(record, head, await floatingOf(pool, record));
   const followed = await followImage(site, record, head, owner);
-  const bar = whyForbidden(record, owner.revision, fleet);
+  const forbidden = whyForbidden(record, owner.revision, fleet);
   if (!followed && !callsForLook(record, head, owner, fleet, pool.kind === 'provider')) {
-    return say('ignored', bar ?? `nothing new: it launches ${head.target.label}`);
+    return say('ignored', forbidden ?? `nothing new: it launches ${head.target.label}`);
   }
 
-  // A barred revision is pinned away at once; a new one waits for the rest of its `terraform apply`.
+  // A forbidden revision is pinned away at once; a new one waits for the rest of its `terraform apply`.
   const request = requestFor(site, {
     kind: 'look',
     by: cause,
-    notBefore: site.clock.now() + (bar ? 0 : site.policy.debounceMs),
+    notBefore: site.clock.now() + (forbidden ? 0 : site.policy.debounceMs),
   });
   const filed = await updateRecord(site, (current) =>
     hasWork(current) ? undefined : { ...current, requests: [request] },
   );
-  return drive(filed, followed ? 'a newer image is due' : (bar ?? `it is to launch ${owner.revision.label}`));
+  return drive(filed, followed ? 'a newer image is due' : (forbidden ?? `it is to launch ${owner.revision.label}`));
 }

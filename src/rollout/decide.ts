@@ -1,10 +1,13 @@
-import { serveIdle } from './lifecycle/idle.ts';
-import { continueRollout } from './lifecycle/running.ts';
+import type { AssessedNode } from './health/assess.ts';
+import { stepIdle } from './lifecycle/idle.ts';
+import { stepRollout } from './lifecycle/running.ts';
 import type { Action } from './model/action.ts';
 import type { Observation } from './model/observation.ts';
 import type { Phase } from './model/phase.ts';
-import { proposalFor } from './state/effects.ts';
-import { draftOf, type PoolRecord } from './state/record.ts';
+import type { Entry } from './state/journal.ts';
+import type { PoolRecord } from './state/record.ts';
+import { recordEffects, withJournal } from './state/recording.ts';
+import type { Rollout } from './state/rollout.ts';
 
 export interface Next {
   /** `rest`: halted, and safe to leave for a person. `done`: idle, with nothing asked. */
@@ -20,22 +23,29 @@ export interface Decision {
   readonly next: Next;
 }
 
-/** All of noderoll's judgement. It reads no clock, calls nothing, and changes none of its arguments. */
-export function decide(record: PoolRecord, observation: Observation, now: number): Decision {
-  const state = draftOf(record);
-  const out = proposalFor(state, observation.pool, now);
-  const step = state.rollout && continueRollout(state, state.rollout, observation, out);
-  if (!step) serveIdle(state, observation, out);
+/** For the report's chart of capacity. */
+function capacityOf(nodes: readonly AssessedNode[], rollout: Rollout | undefined): Pick<Entry, 'running' | 'serving'> {
+  if (nodes.length === 0) return {};
+  const open = nodes.filter(({ node, serving }) => serving && !rollout?.work.drains[node.id]);
+  return { running: nodes.length, serving: open.length };
+}
 
-  if (step && step.members.length > 0 && state.entries > record.entries) {
-    const open = step.members.filter(({ node, serving }) => serving && !state.rollout?.drains[node.id]);
-    const counts = { running: step.members.length, serving: open.length };
-    state.journal = state.journal.map((entry) => (entry.seq > record.entries ? { ...entry, ...counts } : entry));
-  }
-  const { actions } = out;
-  const phase = state.rollout?.progress.phase ?? (state.requests.length > 0 ? 'preflight' : 'clean-up');
-  if (!state.rollout && state.requests.length === 0)
-    return { state, actions, next: { kind: 'done', phase, waitMs: 0 } };
-  const kind = step?.atRest && actions.length === 0 ? 'rest' : 'step';
-  return { state, actions, next: { kind, phase, waitMs: Number.isFinite(out.waitMs()) ? out.waitMs() : 0 } };
+/** All of noderoll's judgement. It reads no clock, calls nothing, and changes none of its arguments. */
+export function decide(before: PoolRecord, observation: Observation, now: number): Decision {
+  const step = before.rollout
+    ? stepRollout(before, before.rollout, observation, now)
+    : { ...stepIdle(before, observation, now), nodes: [], atRest: false };
+  const { record, actions, lines, waitMs = 0 } = recordEffects(step, observation, now);
+  const { rollout, requests } = record;
+  const about = {
+    at: now,
+    rollout: (rollout ?? before.rollout)?.id,
+    ...(lines.length > 0 && capacityOf(step.nodes, rollout)),
+  };
+  const state = withJournal(record, lines, about);
+
+  if (!rollout && requests.length === 0)
+    return { state, actions, next: { kind: 'done', phase: 'clean-up', waitMs: 0 } };
+  const kind = step.atRest && actions.length === 0 ? 'rest' : 'step';
+  return { state, actions, next: { kind, phase: rollout?.progress.phase ?? 'preflight', waitMs } };
 }

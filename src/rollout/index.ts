@@ -2,18 +2,21 @@
 
 export { ASSUMED_CYCLE_MS, cycleOf, remainingMs } from './forecast/estimate.ts';
 export { type Forecast, forecast } from './forecast/forecast.ts';
-export { nextRequest, startTarget } from './lifecycle/idle.ts';
-export { examined, objection } from './lifecycle/requests.ts';
-export { expectLanding, giveUpStepping, settle } from './lifecycle/results.ts';
+export { examined, nextRequest, objection } from './lifecycle/requests.ts';
+export { bookResults, denialIn, expectLanding, giveUpStepping } from './lifecycle/results.ts';
+export { startTarget } from './lifecycle/starts.ts';
+export { inFleet } from './lifecycle/steering.ts';
 export type { Action, ClusterAction, PoolAction, Report, Result } from './model/action.ts';
+export { mapValues } from './model/by-id.ts';
 export type { ClusterView } from './model/cluster.ts';
-export { FORMAT } from './model/format.ts';
+export { anyFormatSchema, FORMAT } from './model/format.ts';
 export { canonical } from './model/json.ts';
-export { aloneInFleet, type FleetView, type Observation } from './model/observation.ts';
+export type { FleetView, Observation } from './model/observation.ts';
 export type { Payload } from './model/payload.ts';
 export type { Outcome } from './model/phase.ts';
 export {
   defaultPolicy,
+  distinctlyNamed,
   type HealthPolicy,
   HOUR_MS,
   MAX_NODES,
@@ -29,18 +32,11 @@ export { mustMove } from './planner/drain/blockers.ts';
 export { QUICKEST_POLL_MS, withinReadRate } from './planner/pacing.ts';
 export { followUps, nodesToInspect, settledNodes } from './planner/reads.ts';
 export { adopt, rollbackDestination, wayBackFrom } from './revisions/known-good.ts';
-export { callsForLook, type OwnerIntent, ownerIntentOf } from './revisions/pin.ts';
+export { callsForLook, type OwnerIntent, ownerIntentOf } from './revisions/owner-intent.ts';
 export { imageKeys, whyForbidden } from './revisions/quarantine.ts';
+export type { Record1, Rollout1 } from './state/format-1.ts';
+export { haltsOf, haltText, isHalted, isHaltedBy, type ShownHalt } from './state/halts.ts';
 export { type Entry, entrySchema, isNotice } from './state/journal.ts';
-export {
-  type Answer,
-  emptyRecord,
-  type PoolRecord,
-  type Request,
-  type Rollout,
-  recordSchema,
-  type Summary,
-  summaryOf,
-  summarySchema,
-} from './state/record.ts';
-export { goalOf } from './state/roles.ts';
+export { storedRecordSchema } from './state/migration.ts';
+export { type Answer, emptyRecord, noticeOf, type PoolRecord, type Request } from './state/record.ts';
+export { goalOf, type Rollout, type Summary, summaryOf, summarySchema, timingsOf } from './state/rollout.ts';

@@ -46,7 +46,7 @@ describe('state of format 1', () => {
 
   it.each(fixtures)('in %s opens whole, and an execution of that time drives it to its end', async (_file, fixture) => {
     const scene = restore(fixture);
-    expect(await scene.record()).toEqual(fixture.objects['pools/workers.json']);
+    expect(await scene.record()).toMatchObject({ ...fixture.objects['pools/workers.json'], format: 2 });
     if (fixture.command) await scene.send(fixture.command);
     async function execution() {
       let answer = { payload: { format: 1, pool: 'workers', generation: 0, turns: 3 } };

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { adoptPool, command, listHistory, readRecord, requestFor, runLocally, sweep } from '../../src/engine/index.ts';
 import { plan } from '../../src/engine/plan.ts';
+import { adoptPool, command, listHistory, readRecord, requestFor, runLocally, sweep } from '../../src/library/index.ts';
 import { defaultPolicy } from '../../src/rollout/model/policy.ts';
 import { transcript } from '../../src/simulator/transcript.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';

@@ -3,20 +3,20 @@ export const BUGS = {
   'drains-too-many': {
     rule: 1,
     file: 'src/rollout/planner/nodes/admission.ts',
-    from: 'const floor = input.size - Math.max(window.unavailable, lost.length);',
-    to: 'const floor = input.size - Math.max(window.unavailable, lost.length) - 1;',
+    from: 'const floor = size - Math.max(unavailable, lost.length);',
+    to: 'const floor = size - Math.max(unavailable, lost.length) - 1;',
   },
   'surges-too-far': {
     rule: 1,
     file: 'src/rollout/planner/nodes/capacity.ts',
-    from: 'Math.min(input.size + window.surge,',
-    to: 'Math.min(input.size + window.surge + 1,',
+    from: 'Math.min(size + surge,',
+    to: 'Math.min(size + surge + 1,',
   },
   'removes-a-blocked-node': {
     rule: 2,
     file: 'src/rollout/planner/drain/drain.ts',
-    from: 'return !wait;',
-    to: 'return !wait || blocked;',
+    from: 'if (step.wait) continue;',
+    to: 'if (step.wait && !step.blocked) continue;',
   },
   'acts-without-winning': {
     rule: 3,
@@ -29,14 +29,14 @@ export const BUGS = {
     // It takes a rare mishap, so the test begins its search where it was last caught.
     searchFrom: 506,
     file: 'src/rollout/state/ledger.ts',
-    from: 'if (change < 0 && ledger.held > 0) ledger.held = Math.max(0, ledger.held + change);',
-    to: 'ledger.held += change;',
+    from: 'if (change < 0 && ledger.held > 0) return Math.max(0, ledger.held + change);',
+    to: 'return ledger.held + change;',
   },
   'blames-the-image-for-an-outage': {
     rule: 5,
     file: 'src/rollout/health/assess.ts',
-    from: "const alibi = accused && node.state === 'running' ? alibiFor(node.zone) : undefined;",
-    to: 'const alibi = undefined;',
+    from: "const shared = blamable && node.state === 'running' ? sharedFailureIn(node.zone) : undefined;",
+    to: 'const shared = undefined;',
   },
   'forgets-the-quarantine': {
     rule: 6,
@@ -47,19 +47,21 @@ export const BUGS = {
   'rolls-back-without-a-pin': {
     rule: 7,
     file: 'src/rollout/lifecycle/running.ts',
-    from: "if (leg.kind === 'back' && wayBack.obstacle !== undefined) return true;",
-    to: "if (leg.kind === 'back') return true;",
+    from: "if (direction === 'back' && !canGoBack) return leave('in-place');",
+    to: "if (direction === 'back') return leave('in-place');",
   },
   'leaves-its-protection': {
     rule: 8,
     file: 'src/rollout/planner/nodes/pool-settings.ts',
-    from: 'if (ours.length > 0) {',
-    to: 'if (ours.length > 1) {',
+    from: 'if (ours.length > 0)',
+    to: 'if (ours.length > 1)',
   },
   'deletes-a-detached-node': {
     rule: 9,
     file: 'src/rollout/planner/nodes/marks.ts',
-    from: 'wanted.set(node.uid, { node, marks: [] });\n  if (rollout.leg.stage',
-    to: "out.act({ kind: 'delete-node', node });\n  if (rollout.leg.stage",
+    from: 'const marksOf = marker(input, cordonsAll);',
+    to: `const marksOf = marker(input, cordonsAll);
+      const [stray] = cluster.strays;
+      if (stray && !(stray.name in removed)) return [writeCluster({ kind: 'delete-node', node: stray })];`,
   },
 };

@@ -1,3 +1,5 @@
+import { recordView } from '../../src/library/record-view.ts';
+
 // The nine rules, checked against the simulated world itself. This file imports nothing, so it shares no logic with
 // the engine. Of the engine's own words it reads when a rollout begins and ends, what it has quarantined, which drains
 // timed out, and which calls may still be on their way.
@@ -219,7 +221,7 @@ export function referee(world) {
   const write = world.store.write;
   world.store.write = async (key, body, expected) => {
     const version = await write(key, body, expected);
-    if (version && key.startsWith('pools/')) onRecord(JSON.parse(body));
+    if (version && key.startsWith('pools/')) onRecord(recordView(JSON.parse(body)));
     return version;
   };
   const states = new Map();

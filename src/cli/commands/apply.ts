@@ -12,7 +12,7 @@ import { canonical, MINUTE_MS } from '../../rollout/index.ts';
 import { type Estate, estateOf, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
-import { standingOf } from './gate.ts';
+import { ourHoldOn } from './gate.ts';
 
 const AT_ONCE = { concurrency: 16 };
 
@@ -30,9 +30,9 @@ async function dropped(estate: Estate, urls: readonly string[], invocation: Invo
     }
   }
   for (const site of sites.values()) {
-    const standing = standingOf(await readRecord(site));
-    if (standing === undefined) continue;
-    throw new Failure('refused', `The config drops or moves pool ${site.name}, and ${standing}.`, {
+    const hold = ourHoldOn(await readRecord(site));
+    if (hold === undefined) continue;
+    throw new Failure('refused', `The config drops or moves pool ${site.name}, and ${hold}.`, {
       wayOut: `Put it back as it was, and run: noderoll release ${site.name}`,
     });
   }

@@ -5,7 +5,7 @@ import { type Swept, sweep } from '../../engine/sweep.ts';
 import { trigger } from '../../engine/trigger.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import { HOUR_MS } from '../../rollout/index.ts';
+import { HOUR_MS, noticeOf } from '../../rollout/index.ts';
 import { driveHere } from '../driving.ts';
 import { type Estate, openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
@@ -18,8 +18,8 @@ async function drive(site: Site, invocation: Invocation): Promise<Verdict | unde
   const before = await readRecord(site);
   const { record } = await driveHere(site, invocation.terminal);
   if (record.rollout || record.last?.id !== before.last?.id) return verdictOf({ record, answer: undefined });
-  const answer =
-    record.told === undefined ? undefined : ({ request: '', outcome: 'refused', reason: record.told } as const);
+  const reason = noticeOf(record);
+  const answer = reason === undefined ? undefined : ({ request: '', outcome: 'refused', reason } as const);
   return answer && site.policy.automatic ? verdictOf({ record, answer }) : undefined;
 }
 

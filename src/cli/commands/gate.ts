@@ -1,20 +1,20 @@
 import pMap from 'p-map';
 import { readRecord } from '../../engine/store/records.ts';
-import type { PoolRecord } from '../../rollout/index.ts';
+import { isHalted, type PoolRecord } from '../../rollout/index.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 
 /** What of ours stands on a pool, that another tool's write would undo. */
-export function standingOf({ rollout, pin }: PoolRecord): string | undefined {
-  if (rollout) return `rollout ${rollout.id} is ${rollout.halt ? 'halted' : 'under way'}`;
+export function ourHoldOn({ rollout, pin }: PoolRecord): string | undefined {
+  if (rollout) return `rollout ${rollout.id} is ${isHalted(rollout) ? 'halted' : 'under way'}`;
   return pin && `it is pinned to ${pin.label}`;
 }
 
 export async function gate(invocation: Invocation): Promise<number> {
   const records = await pMap((await openEstate(invocation)).chosen(), readRecord, { concurrency: 16 });
   const pools = records.flatMap((record) => {
-    const reason = standingOf(record);
+    const reason = ourHoldOn(record);
     return reason ? [{ pool: record.pool, reason }] : [];
   });
   const lines = pools.map(({ pool, reason }) => `${pool}: ${reason}`);

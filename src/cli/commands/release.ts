@@ -2,11 +2,12 @@ import { forget } from '../../engine/command.ts';
 import { readRecord } from '../../engine/store/records.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Pool } from '../../ports/pool.ts';
+import { haltText } from '../../rollout/index.ts';
 import { carryOut } from '../driving.ts';
 import { openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
-import { standingOf } from './gate.ts';
+import { ourHoldOn } from './gate.ts';
 
 function aboutPin(label: string, kind: Pool['kind']): string {
   return kind === 'nodes'
@@ -18,10 +19,13 @@ export async function release(invocation: Invocation): Promise<number> {
   const { operand, terminal } = invocation;
   const site = (await openEstate(invocation)).site(operand);
   const before = await readRecord(site);
-  if (standingOf(before) !== undefined) {
+  if (ourHoldOn(before) !== undefined) {
     const { answer, record } = await carryOut(site, terminal, { kind: 'release', by: whoIs(invocation) }, false);
     if (answer?.outcome !== 'done')
-      throw new Failure('refused', answer?.reason ?? record.rollout?.halt?.text ?? 'It was not released.');
+      throw new Failure(
+        'refused',
+        answer?.reason ?? (record.rollout && haltText(record.rollout)) ?? 'It was not released.',
+      );
   }
   await forget(site);
   terminal.result({ pool: site.name, released: true }, [

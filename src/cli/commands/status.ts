@@ -1,12 +1,14 @@
 import pMap from 'p-map';
 import { awaitRollout } from '../../engine/runners/remote.ts';
 import { floatingOf, memoryOf } from '../../engine/step/observe.ts';
-import { readFleet } from '../../engine/store/fleet.ts';
+import { fleetStoresOf, readFleet } from '../../engine/store/fleet.ts';
 import { readRecord } from '../../engine/store/records.ts';
 import { explain, Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import {
+  haltsOf,
   isLive,
+  noticeOf,
   outdatedNodes,
   ownerIntentOf,
   PLAIN_QUESTION,
@@ -29,7 +31,7 @@ async function sightOf(site: Site, record: PoolRecord) {
 }
 
 /** The record is shown even if the cloud cannot be read, since that is when a person needs it most. */
-async function standing(site: Site) {
+async function statusOf(site: Site, pausedBy: string | undefined) {
   const record = await readRecord(site);
   const { rollout, last, pin, driver } = record;
   const now = site.clock.now();
@@ -40,9 +42,11 @@ async function standing(site: Site) {
   const seen = sight instanceof Failure ? undefined : sight;
   const idle = pin ? 'pinned' : seen ? (seen.outdated > 0 ? 'outdated' : 'up-to-date') : 'idle';
   const leftMs = rollout && remainingMs(rollout, now);
+  const halts = rollout ? haltsOf(rollout) : [];
+  const [halt] = halts;
   const status = {
     pool: site.name,
-    state: rollout ? (rollout.halt ? 'halted' : rollout.leg.kind === 'back' ? 'rolling-back' : 'rolling') : idle,
+    state: rollout ? (halt ? 'halted' : rollout.lifecycle.direction === 'back' ? 'rolling-back' : 'rolling') : idle,
     launches: seen?.launches ?? null,
     wanted: seen?.wanted ?? null,
     nodes: seen?.nodes ?? null,
@@ -50,7 +54,8 @@ async function standing(site: Site) {
     good: record.good?.label ?? null,
     pinnedTo: pin?.label ?? null,
     quarantined: record.quarantined.map(({ label, reason }) => ({ revision: label, reason })),
-    notice: record.told ?? null,
+    notice: noticeOf(record) ?? null,
+    fleetPausedBy: pausedBy ?? null,
     rollout: rollout
       ? {
           id: rollout.id,
@@ -61,7 +66,8 @@ async function standing(site: Site) {
           total: rollout.progress.total,
           secondsLeft: leftMs === undefined ? null : Math.round(leftMs / 1000),
           waitingFor: rollout.progress.waitingFor ?? null,
-          halt: rollout.halt ? { reason: rollout.halt.reason, text: rollout.halt.text } : null,
+          halt: halt ? { reason: halt.reason, text: halt.text } : null,
+          halts: halts.map(({ reason, cause, text }) => ({ reason, cause, text })),
           inFlight: flightsOf(rollout).map(({ node, state, waitingFor }) => ({ node, state, waitingFor })),
         }
       : null,
@@ -73,9 +79,9 @@ async function standing(site: Site) {
   };
   return { record, status, now, failure: sight instanceof Failure ? sight : undefined };
 }
-type Standing = Awaited<ReturnType<typeof standing>>;
+type PoolStatus = Awaited<ReturnType<typeof statusOf>>;
 
-function row({ status, record: { rollout, last }, now }: Standing): string[] {
+function row({ status, record: { rollout, last }, now }: PoolStatus): string[] {
   const current = rollout && `${rollout.progress.done} of ${rollout.progress.total}, ${phaseOf(rollout, now)}`;
   const past = last && `${last.outcome} ${timeOf(last.endedAt ?? 0)} UTC`;
   return [
@@ -88,13 +94,13 @@ function row({ status, record: { rollout, last }, now }: Standing): string[] {
   ];
 }
 
-function details({ status, record, now }: Standing): (string | Line)[] {
+function details({ status, record, now }: PoolStatus): (string | Line)[] {
   const notes = [
-    record.rollout?.halt?.text,
+    ...(status.rollout?.halts ?? []).map(({ text }) => text),
     status.pinnedTo &&
       `pinned to ${status.pinnedTo}; its own definition launches ${status.wanted ?? 'another revision'}`,
     ...status.quarantined.slice(-3).map(({ revision, reason }) => `${revision} is quarantined: ${reason}`),
-    status.notice,
+    ...record.notices,
     status.console,
   ];
   return [...liveView(record, now), ...notes.flatMap((note) => (note ? `${status.pool}: ${note}` : []))];
@@ -117,8 +123,11 @@ export async function status(invocation: Invocation): Promise<number> {
   const { terminal, options } = invocation;
   const sites = (await openEstate(invocation)).chosen();
   if (options.watch) await watch(sites, terminal);
-  const pools = await pMap(sites, standing, { concurrency: 16 });
-  const pausedBy = (sites[0] && (await readFleet(sites[0].fleet.store)).pausedBy) ?? null;
+  const pauses = new Map(
+    await pMap(fleetStoresOf(sites), async (store) => [store, (await readFleet(store)).pausedBy] as const),
+  );
+  const pools = await pMap(sites, (site) => statusOf(site, pauses.get(site.fleet.store)), { concurrency: 16 });
+  const pausedBy = [...pauses.values()].find((by) => by !== undefined) ?? null;
   terminal.result({ pausedBy, pools: Object.fromEntries(pools.map(({ status }) => [status.pool, status])) }, [
     ...table([['POOL', 'STATE', 'NODES', 'OUTDATED', 'LAUNCHES', 'ROLLOUT'], ...pools.map(row)]),
     ...(pausedBy ? [`${pausedBy} paused the fleet. To lift that, run: noderoll resume --all`] : []),

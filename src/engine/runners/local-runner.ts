@@ -9,8 +9,8 @@ const MOST_SETBACKS = { atFirst: 3, later: 30 };
 
 export interface LocalRun {
   /** Filed with the first step, unless the record has it already. */
-  readonly request?: Request;
-  readonly onStep?: (stepped: Stepped) => void;
+  readonly request?: Request | undefined;
+  readonly onStep?: ((stepped: Stepped) => void) | undefined;
 }
 
 export interface Ending {

@@ -1,6 +1,6 @@
 import { Failure, isTransient } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import { type Answer, MINUTE_MS, type PoolRecord, type Request, SECOND_MS } from '../../rollout/index.ts';
+import { type Answer, isHalted, MINUTE_MS, type PoolRecord, type Request, SECOND_MS } from '../../rollout/index.ts';
 import { readHistory } from '../store/history.ts';
 import { readRecord } from '../store/records.ts';
 import { backOff } from './backoff.ts';
@@ -51,7 +51,7 @@ export async function awaitRollout(
       told = record.entries;
       setbacks = 0;
       onRecord(record);
-      if (record.rollout?.id !== id || record.rollout.halt) return record;
+      if (record.rollout?.id !== id || isHalted(record.rollout)) return record;
       await site.clock.sleep(POLL_MS);
     } catch (error) {
       setbacks += 1;

@@ -2,7 +2,7 @@ import { explain, isTransient } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import type { Turn } from '../../ports/workflow.ts';
 import type { Next } from '../../rollout/decide.ts';
-import { FORMAT, giveUpStepping, type Payload, type PoolRecord, SECOND_MS } from '../../rollout/index.ts';
+import { FORMAT, giveUpStepping, haltsOf, type Payload, type PoolRecord, SECOND_MS } from '../../rollout/index.ts';
 import { requestFor } from '../command.ts';
 import { flush } from '../step/outbox.ts';
 import { type Run, step } from '../step/step.ts';
@@ -24,7 +24,8 @@ function summaryOf({ rollout, last, answers }: PoolRecord): string {
   if (!rollout)
     return [last && `last rollout: ${last.outcome}`, answers.at(-1)?.outcome].filter(Boolean).join('; ') || 'idle';
   const { done, total } = rollout.progress;
-  return `${rollout.id}: ${done} of ${total} nodes${rollout.halt ? `, halted (${rollout.halt.reason})` : ''}`;
+  const [halt] = haltsOf(rollout);
+  return `${rollout.id}: ${done} of ${total} nodes${halt ? `, halted (${halt.reason})` : ''}`;
 }
 
 /** The workflow's retries ran out. The rollout halts, a person hears of it, and the sweep starts another execution. */

@@ -3,8 +3,8 @@ import { explain, Failure, isTransient } from '../../ports/failure.ts';
 import type { Pool } from '../../ports/pool.ts';
 import type { Site } from '../../ports/site.ts';
 import {
-  aloneInFleet,
   type CheckResult,
+  distinctlyNamed,
   followUps,
   MAX_NODES,
   type Memory,
@@ -58,7 +58,7 @@ async function named(pool: Pool, reference: string): Promise<Revision | string> 
 async function readCluster(site: Site, { rollout }: PoolRecord, view: PoolView, at: number): Promise<ClusterPart> {
   if (!site.cluster) return NO_CLUSTER;
   const listed = new Set(view.nodes.map(({ id }) => id));
-  const gone = Object.entries(rollout?.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
+  const gone = Object.entries(rollout?.work.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
   const machines: Machine[] = [...view.nodes, ...gone.map(([id, { providerId }]) => ({ id, providerId }))];
   try {
     const api = await site.cluster();
@@ -85,7 +85,7 @@ async function measure(
   view: PoolView,
 ): Promise<Map<string, CheckResult>> {
   const { rollout } = record;
-  const specs = rollout && rollout.leg.kind !== 'forward' ? [] : policy.checks;
+  const specs = rollout && rollout.lifecycle.direction !== 'forward' ? [] : distinctlyNamed(policy.checks);
   const subject = { pool: site.name, rollout: rollout?.id, revision: (rollout?.to ?? view.target).label };
   return new Map(await Promise.all(specs.map(async (spec) => [spec.name, await site.check(spec, subject)] as const)));
 }
@@ -103,16 +103,16 @@ export async function observe(site: Site, record: PoolRecord, last?: Observation
   const at = recent?.at ?? now;
   const question = {
     ...memoryOf(record),
-    operations: rollout?.operations ?? [],
+    operations: rollout?.work.operations ?? [],
     providerHealth: policy.health.via === 'provider',
   };
   const view = recent?.pool ?? (await pool.observe(question));
   const floating = record.pin && (recent?.floating ?? (await floatingOf(pool, record)));
 
   const request = rollout ? record.requests.find(({ to }) => to !== undefined) : nextRequest(record);
-  const mayGoBack = rollout ? !rollout.wayBack.checked : request?.kind === 'rollback';
+  const repairsWithGood = request?.kind === 'look' && policy.repair !== undefined && record.good?.id !== view.target.id;
+  const mayGoBack = rollout ? !rollout.lifecycle.wayBack.checked : request?.kind === 'rollback' || repairsWithGood;
   const destination = rollout ? rollout.from : rollbackDestination(record, view.target);
-  const followsOwner = rollout && !record.pin && view.target.id === rollout.wanted && rollout.leg.kind !== 'abort';
   // A pool past the limit is refused on its size alone.
   const tooLarge = !rollout && view.desired > MAX_NODES;
   const clusterPart = tooLarge ? NO_CLUSTER : await readCluster(site, record, view, at);
@@ -131,14 +131,14 @@ export async function observe(site: Site, record: PoolRecord, last?: Observation
   return {
     at,
     // An operation begun since that read is still running, for all that it knows.
-    pool: recent && rollout ? { ...view, operations: rollout.operations } : view,
+    pool: recent && rollout ? { ...view, operations: rollout.work.operations } : view,
     floating,
     named: request?.to === undefined ? undefined : await named(pool, request.to),
     wayBack: mayGoBack ? { obstacle: await obstacleOf(pool, destination) } : undefined,
     ...clusterPart,
     probes,
     checks,
-    fleet: followsOwner ? aloneInFleet : fleetView(site, await readFleet(site.fleet.store)),
+    fleet: fleetView(site, await readFleet(site.fleet.store)),
     policy: site.policy,
     schedule: site.schedule,
   };

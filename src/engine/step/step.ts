@@ -1,7 +1,10 @@
 import type { Site } from '../../ports/site.ts';
 import { type Decision, decide, type Next } from '../../rollout/decide.ts';
 import {
+  bookResults,
+  denialIn,
   expectLanding,
+  isHalted,
   MINUTE_MS,
   nextRequest,
   type Observation,
@@ -9,7 +12,6 @@ import {
   QUICKEST_POLL_MS,
   type Request,
   SECOND_MS,
-  settle,
   withinReadRate,
 } from '../../rollout/index.ts';
 import { claimSlot } from '../store/fleet.ts';
@@ -67,25 +69,30 @@ async function decideWithSlot(site: Site, record: PoolRecord, observation: Obser
 }
 
 /** Sends the actions that `saved` licenses, and books their answers. */
-async function carryOut(site: Site, run: Run, saved: Loaded, { actions }: Decision): Promise<PoolRecord> {
+async function carryOut(
+  site: Site,
+  run: Run,
+  saved: Loaded,
+  { actions }: Decision,
+): Promise<{ record: PoolRecord; denied: boolean }> {
   const { clock } = site;
   const { lease } = saved.record;
-  if (!lease) return saved.record;
+  if (!lease) return { record: saved.record, denied: false };
   const notAfter = lease.until - MARGIN_MS;
   const signal = clock.timeout(notAfter + MARGIN_MS / 2 - clock.now());
   const { reports, trouble } = await act(site, actions, { id: `${site.name}/${lease.id}`, notAfter, signal });
 
-  const settled = await saveRecord(site, saved, settle(saved.record, reports, clock.now()));
-  if (settled) run.loaded = settled;
+  const booked = await saveRecord(site, saved, bookResults(saved.record, reports, clock.now()));
+  if (booked) run.loaded = booked;
   // Someone filed a request meanwhile; or our lease ran out, and the next step has gone by the pool itself.
   const record =
-    settled?.record ??
+    booked?.record ??
     (await updateRecord(site, (current) =>
-      current.lease?.id === lease.id ? settle(current, reports, clock.now()) : undefined,
+      current.lease?.id === lease.id ? bookResults(current, reports, clock.now()) : undefined,
     ));
-  if (settled) logNews(site, saved.record, record);
+  if (booked) logNews(site, saved.record, record);
   if (trouble !== undefined) throw trouble;
-  return record;
+  return { record, denied: denialIn(reports) !== undefined };
 }
 
 /**
@@ -123,19 +130,19 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   run.observation = observation;
   if (clock.now() - observation.at > OLDEST_OBSERVATION_MS) return again(stored, 0);
   const decision = await decideWithSlot(site, record, observation);
-  const { state, actions } = decision;
-  if (actions.length > 0) {
-    state.lease = { id: `${clock.now()}-${stored.serial}`, until: clock.now() + LEASE_MS + MARGIN_MS };
-    expectLanding(state, actions, state.lease.until);
-  }
+  const { actions, next } = decision;
+  const lease = { id: `${clock.now()}-${stored.serial}`, until: clock.now() + LEASE_MS + MARGIN_MS };
+  const state = actions.length > 0 ? expectLanding({ ...decision.state, lease }, actions, lease.until) : decision.state;
 
   const saved = await saveRecord(site, loaded, state);
   if (!saved) return again(stored, QUICKEST_POLL_MS);
   run.loaded = saved;
   logNews(site, stored, state);
-  const after = await flushed(site, run, await carryOut(site, run, saved, decision));
-  const { next } = decision;
+  const { record: booked, denied } = await carryOut(site, run, saved, decision);
+  const after = await flushed(site, run, booked);
   if (next.kind === 'done') return again(after, 0);
   const waitMs = withinReadRate(next.waitMs, state.rollout, observation, clock.now());
-  return { record: after, next: { ...next, waitMs } };
+  // A halted pool that we are not allowed to tidy is as tidy as it will get.
+  const kind = denied && state.rollout && isHalted(state.rollout) ? 'rest' : next.kind;
+  return { record: after, next: { ...next, kind, waitMs } };
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { Site } from '../../ports/site.ts';
 import type { Store } from '../../ports/store.ts';
 import {
+  anyFormatSchema,
   type FleetView,
   FORMAT,
   imageKeys,
@@ -25,7 +26,7 @@ const entrySchema = z.object({
 type FleetEntry = z.infer<typeof entrySchema>;
 
 const fleetSchema = z.object({
-  format: z.literal(FORMAT),
+  format: anyFormatSchema,
   serial: z.int(),
   pausedBy: z.string().optional(),
   pools: z.record(z.string(), entrySchema),
@@ -37,6 +38,11 @@ const NOTHING: FleetEntry = { proven: [], banned: [] };
 
 export async function readFleet(store: Store): Promise<FleetRecord> {
   return (await readDocument(store, KEY, fleetSchema)) ?? EMPTY;
+}
+
+/** Pools may differ in where their fleet's record is: a cloud's functions reach only their own cloud's store. */
+export function fleetStoresOf(sites: readonly Site[]): Store[] {
+  return [...new Set(sites.map(({ fleet }) => fleet.store))];
 }
 
 function updateFleet(store: Store, change: (fleet: FleetRecord) => FleetRecord | undefined): Promise<void> {
@@ -108,7 +114,7 @@ export function leaveFleet({ name, fleet: { store } }: Site): Promise<void> {
   });
 }
 
-/** While the fleet is paused no rollout begins. Undefined lifts that. */
+/** While the fleet is paused no rollout begins, and none goes forward. Undefined lifts that. */
 export function pauseFleet(store: Store, by: string | undefined): Promise<void> {
   return updateFleet(store, (fleet) => (fleet.pausedBy === by ? undefined : { ...fleet, pausedBy: by }));
 }

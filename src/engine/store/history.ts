@@ -1,12 +1,19 @@
 import pMap from 'p-map';
 import * as z from 'zod';
 import type { Site } from '../../ports/site.ts';
-import { entrySchema, FORMAT, type PoolRecord, summaryOf, summarySchema } from '../../rollout/index.ts';
+import {
+  anyFormatSchema,
+  entrySchema,
+  FORMAT,
+  type PoolRecord,
+  summaryOf,
+  summarySchema,
+} from '../../rollout/index.ts';
 import { readDocument, updateDocument } from './documents.ts';
 import { readRecord } from './records.ts';
 
 const historySchema = z.object({
-  format: z.literal(FORMAT),
+  format: anyFormatSchema,
   pool: z.string(),
   summary: summarySchema,
   entries: z.array(entrySchema),

@@ -1,5 +1,5 @@
 import type { Site } from '../../ports/site.ts';
-import { emptyRecord, type PoolRecord, recordSchema } from '../../rollout/index.ts';
+import { emptyRecord, type PoolRecord, storedRecordSchema } from '../../rollout/index.ts';
 import { parseDocument, updateDocument } from './documents.ts';
 
 type Place = Pick<Site, 'name' | 'store'>;
@@ -25,7 +25,7 @@ export function recordKey(pool: string): string {
 export async function loadRecord({ name, store }: Place, known?: Loaded): Promise<Loaded> {
   const stored = await store.read(recordKey(name));
   if (stored && stored.body === known?.body) return { ...known, version: stored.version };
-  const record = stored ? parseDocument(store, recordKey(name), stored.body, recordSchema) : emptyRecord(name);
+  const record = stored ? parseDocument(store, recordKey(name), stored.body, storedRecordSchema) : emptyRecord(name);
   return { record, version: stored?.version, content: contentOf(record), body: stored?.body };
 }
 
@@ -50,7 +50,7 @@ export async function updateRecord(
   change: (record: PoolRecord) => PoolRecord | undefined,
 ): Promise<PoolRecord> {
   let latest = emptyRecord(name);
-  await updateDocument(store, recordKey(name), recordSchema, (current = emptyRecord(name)) => {
+  await updateDocument(store, recordKey(name), storedRecordSchema, (current = emptyRecord(name)) => {
     const next = change(current);
     latest = next ? { ...next, serial: current.serial + 1 } : current;
     return next && latest;

@@ -1,6 +1,7 @@
 import { type Policy, SECOND_MS } from '../model/policy.ts';
 import { strategyOf } from '../planner/nodes/strategies.ts';
-import type { Rollout, Summary } from '../state/record.ts';
+import { isHalted } from '../state/halts.ts';
+import { type Rollout, type Summary, timingsOf } from '../state/rollout.ts';
 
 /** What one node takes, from launch to removal, on a pool with no history. */
 export const ASSUMED_CYCLE_MS = 160 * SECOND_MS;
@@ -33,24 +34,26 @@ export function expectedMs(policy: Policy, size: number, nodes: number, cycleMs:
 }
 
 /** What is left of a running rollout, by its own pace so far. Undefined until a node has booted. */
-export function remainingMs(
-  { policy, progress, timings, leg, ledger, halt }: Rollout,
-  now: number,
-): number | undefined {
-  if (halt || timings.boots === 0) return undefined;
+export function remainingMs(rollout: Rollout, now: number): number | undefined {
+  const { policy, progress, work } = rollout;
+  const { direction, stage, soak, checkpointsPassed } = rollout.lifecycle;
+  const timings = timingsOf(rollout);
+  if (isHalted(rollout) || timings.boots === 0) return undefined;
   const left = progress.total - progress.done;
   const drainMs = timings.drains > 0 ? timings.drainMs / timings.drains : 0;
-  const { batch } = strategyOf(policy, ledger.desired);
+  const { batch } = strategyOf(policy, work.ledger.desired);
   const workMs =
     policy.strategy === 'blue-green'
       ? waves(left, batch) * drainMs
       : waves(left, progress.slots) * (timings.bootMs / timings.boots + drainMs);
-  if (leg.kind !== 'forward' || leg.stage === 'delete' || leg.stage === 'close') return workMs;
-  const thisSoakMs = Math.max(0, (leg.soak?.until ?? now) - now);
-  if (leg.stage === 'soak') return leg.soak ? thisSoakMs : policy.poolSoakMs;
-  return (
-    workMs +
-    thisSoakMs +
-    soaksMs(policy, ledger.desired, left, leg.checkpoint + Number(leg.soak?.kind === 'checkpoint'))
+  if (direction !== 'forward' || stage === 'delete' || stage === 'close') return workMs;
+  const thisSoakMs = Math.max(0, (soak?.until ?? now) - now);
+  if (stage === 'soak') return soak ? thisSoakMs : policy.poolSoakMs;
+  const laterSoaksMs = soaksMs(
+    policy,
+    work.ledger.desired,
+    left,
+    checkpointsPassed + Number(soak?.kind === 'checkpoint'),
   );
+  return workMs + thisSoakMs + laterSoaksMs;
 }

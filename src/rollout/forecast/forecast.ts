@@ -1,4 +1,4 @@
-import { refusal } from '../lifecycle/preflight.ts';
+import { whyNotBegin } from '../lifecycle/preflight.ts';
 import type { Pod } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import { isLive, outdatedNodes, type PoolNode, type Revision } from '../model/pool.ts';
@@ -6,7 +6,7 @@ import { closedBecause } from '../model/schedule.ts';
 import { counted, listed, withWayOut } from '../model/wording.ts';
 import { countByZone } from '../model/zones.ts';
 import { foreseenBlocker, missingLabels, mustMove, nameOf } from '../planner/drain/blockers.ts';
-import { difficultyOf } from '../planner/drain/difficulty.ts';
+import { difficultyOf } from '../planner/drain/pod-scan.ts';
 import { inDrainOrder } from '../planner/nodes/order.ts';
 import { strategyOf } from '../planner/nodes/strategies.ts';
 import { healthyNodes, wayBackFrom } from '../revisions/known-good.ts';
@@ -76,19 +76,19 @@ function ordered(
   const healthy = new Set(healthyNodes(observation));
   const candidates = nodes.map((node) => ({
     node,
-    ailing: !healthy.has(node),
+    unhealthy: !healthy.has(node),
     difficulty: difficultyOf(podsOn(node), observation.policy),
   }));
   const order: Forecast['order'][number][] = [];
   inDrainOrder(
     candidates,
     { undrained: countByZone(observation.pool.zones, candidates), lacking: new Map() },
-    ({ node, ailing, difficulty }) => {
+    ({ node, unhealthy, difficulty }) => {
       const slow = difficulty?.graceMs ? 'slow to drain' : null;
       order.push({
         node: node.id,
         zone: node.zone,
-        why: ailing ? 'unhealthy' : difficulty?.blocked ? 'blocked' : slow,
+        why: unhealthy ? 'unhealthy' : difficulty?.blocked ? 'blocked' : slow,
       });
       return 'taken';
     },
@@ -104,7 +104,7 @@ export function forecast(record: PoolRecord, observation: Observation, { to, ref
   const podsOn = ({ id }: PoolNode): readonly Pod[] => observation.pods.get(cluster?.nodes.get(id)?.name ?? '') ?? [];
   const found = podFindings(nodes.flatMap(podsOn), observation);
   const extraNodes = Math.min(strategyOf(policy, pool.desired).surge, nodes.length);
-  const held = nodes.filter(
+  const leftAlone = nodes.filter(
     (node) => node.state === 'standby' || (node.protected && pool.traits.protection !== 'automatic'),
   );
   const closed = closedBecause(observation.schedule, observation.at);
@@ -113,11 +113,12 @@ export function forecast(record: PoolRecord, observation: Observation, { to, ref
 
   const blockers = [
     whyForbidden(record, to, fleet),
-    refusal(observation, false),
+    whyNotBegin(observation, false),
     fleet.pausedBy && `${fleet.pausedBy} paused the fleet.`,
     closed && `Not now: ${closed}.`,
     record.rollout ? undefined : fleet.full,
-    held.length > 0 && `${listed(held.map(({ id }) => id))}: protected or in standby, so the rollout would end halted.`,
+    leftAlone.length > 0 &&
+      `${listed(leftAlone.map(({ id }) => id))}: protected or in standby, so the rollout would end halted.`,
     ...found.blockers,
   ];
   const warnings = [

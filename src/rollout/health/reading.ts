@@ -1,7 +1,9 @@
-import type { ClusterNode } from '../model/cluster.ts';
+import type { ClusterNode, Pod } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import type { HealthPolicy } from '../model/policy.ts';
 import type { PoolNode } from '../model/pool.ts';
+import type { NodeHistory } from '../state/health.ts';
+import type { Role } from '../state/roles.ts';
 
 /** What one look at one node shows. */
 export interface Reading {
@@ -9,6 +11,17 @@ export interface Reading {
   readonly detail: string;
   /** No waiting and no second node would change it. */
   readonly decisive?: boolean;
+}
+
+/** A node with this step's reading of it, before that is held against its past and against the other nodes. */
+export interface NodeReading {
+  readonly node: PoolNode;
+  readonly kube: ClusterNode | undefined;
+  readonly pods: readonly Pod[] | undefined;
+  readonly role: Role;
+  readonly onTrial: boolean;
+  readonly reading: Reading;
+  readonly before: NodeHistory | undefined;
 }
 
 export const PASS: Reading = { kind: 'pass', detail: 'healthy' };

@@ -74,7 +74,7 @@ function failingCheck({ checks }: Observation): string | undefined {
 }
 
 /** Why a rollout must not begin on the pool as it is. */
-export function refusal(observation: Observation, forced: boolean): string | undefined {
+export function whyNotBegin(observation: Observation, forced: boolean): string | undefined {
   const { pool, policy } = observation;
   return (
     pool.conflict ??

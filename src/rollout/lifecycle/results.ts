@@ -1,93 +1,133 @@
 import type { Action, Report, Result } from '../model/action.ts';
 import { withWayOut } from '../model/wording.ts';
-import { type Journal, journalOf } from '../state/effects.ts';
-import { closeRemoval, closeResize } from '../state/ledger.ts';
-import { draftOf, type PoolRecord, type Rollout } from '../state/record.ts';
-import { answer } from './requests.ts';
-import { halt, newLeg } from './transition.ts';
+import type { Change } from '../state/effects.ts';
+import { isHalted } from '../state/halts.ts';
+import { closeRemovals, closeResize } from '../state/ledger.ts';
+import type { PoolRecord } from '../state/record.ts';
+import { withJournal } from '../state/recording.ts';
+import { withWork } from '../state/rollout.ts';
+import type { Drain, Work } from '../state/work.ts';
+import { type LifecycleEvent, NO_READ } from './events.ts';
+import { telling } from './look.ts';
+import { answered, refused } from './requests.ts';
+import { showing } from './running.ts';
+import { afterEvents } from './transition.ts';
+
+// What becomes of the record once a step's calls have been answered, or have not.
 
 /** Notes that these actions may land until `time`, so that no read from before then is trusted to show them. */
-export function expectLanding(record: PoolRecord, actions: readonly Action[], time: number): void {
-  const { rollout, pin } = record;
+export function expectLanding(record: PoolRecord, actions: readonly Action[], time: number): PoolRecord {
   const any = (...kinds: Action['kind'][]): boolean => actions.some(({ kind }) => kinds.includes(kind));
-  if (pin && any('pin', 'point')) record.pin = { ...pin, changedAt: time };
-  if (!rollout) return;
-  if (any('resize', 'replace', 'retire', 'begin', 'revert', 'cancel', 'complete')) rollout.ledger.changedAt = time;
-  if (any('adjust', 'protect', 'maximum') && rollout.leg.stage !== 'close') rollout.undo.changedAt = time;
+  const pin = record.pin && any('pin', 'point') ? { ...record.pin, changedAt: time } : record.pin;
+  if (!record.rollout) return { ...record, pin };
+  const { ledger, undo } = record.rollout.work;
+  const changesNodes = any('resize', 'replace', 'retire', 'begin', 'revert', 'cancel', 'complete');
+  const changesSettings = any('adjust', 'protect', 'maximum') && record.rollout.lifecycle.stage !== 'close';
+  const rollout = withWork(record.rollout, {
+    ledger: changesNodes ? { ...ledger, changedAt: time } : ledger,
+    undo: changesSettings ? { ...undo, changedAt: time } : undo,
+  });
+  return { ...record, pin, rollout };
 }
 
-function book(rollout: Rollout, action: Action, result: Result): void {
+function changeDrain(work: Work, id: string, change: (drain: Drain) => Partial<Drain>): Work {
+  const drain = work.drains[id];
+  return drain ? { ...work, drains: { ...work.drains, [id]: { ...drain, ...change(drain) } } } : work;
+}
+
+function bookAction(work: Work, action: Action, result: Result): Work {
   const done = result.kind === 'done';
-  const drain = 'drain' in action ? rollout.drains[action.drain] : undefined;
-  if (done && result.operation !== undefined) rollout.operations = [...rollout.operations, result.operation];
-  if (result.kind === 'no-capacity') rollout.launchError = result.words;
-  if (result.kind === 'no-capacity' && action.kind === 'resize') {
-    rollout.room = Math.max(1, rollout.ledger.held + Math.floor((action.to - action.from) / 2));
+  if (action.kind === 'restart' && (done || result.kind === 'unanswered')) {
+    return changeDrain(work, action.drain, ({ restarted }) => ({ restarted: [...restarted, action.workload] }));
   }
-
-  if (action.kind === 'restart' && drain && (done || result.kind === 'unanswered')) {
-    rollout.drains[action.drain] = { ...drain, restarted: [...drain.restarted, action.workload] };
+  if (result.kind === 'unanswered') return work;
+  switch (action.kind) {
+    case 'resize': {
+      // Asked for 8 more and turned down whole, we ask for 4 next.
+      const halved = Math.max(1, work.ledger.held + Math.floor((action.to - action.from) / 2));
+      const surgeLimit = result.kind === 'no-capacity' ? halved : work.surgeLimit;
+      return { ...work, surgeLimit, ledger: closeResize(work.ledger, done) };
+    }
+    case 'replace':
+    case 'retire':
+      return {
+        ...work,
+        ledger: closeRemovals(
+          work.ledger,
+          action.nodes.map(({ id }) => id),
+          done,
+        ),
+      };
+    case 'evict': {
+      const words = result.kind === 'later' ? result.words : undefined;
+      if (words === undefined) return work;
+      return changeDrain(work, action.drain, ({ refusals }) => ({
+        refusals: { ...refusals, [action.pod.uid]: words },
+      }));
+    }
+    case 'begin':
+    case 'revert': {
+      const calls = work.providerCalls;
+      if (done || !calls) return work;
+      return { ...work, providerCalls: calls.times > 1 ? { ...calls, times: calls.times - 1 } : undefined };
+    }
+    default:
+      return work;
   }
-  if (result.kind === 'unanswered') return;
-  if (action.kind === 'resize') closeResize(rollout.ledger, done);
-  if (action.kind === 'replace' || action.kind === 'retire') {
-    for (const { id } of action.nodes) closeRemoval(rollout.ledger, id, done);
-  }
-  if (action.kind === 'evict' && drain && result.kind === 'later' && result.words !== undefined) {
-    rollout.drains[action.drain] = { ...drain, refusals: { ...drain.refusals, [action.pod.uid]: result.words } };
-  }
-  const { asked } = rollout.leg;
-  if ((action.kind === 'begin' || action.kind === 'revert') && asked && !done) {
-    rollout.leg.asked = asked.times > 1 ? { ...asked, times: asked.times - 1 } : undefined;
-  }
-  if (action.kind === 'complete' && done) rollout.leg.approved = false;
 }
 
-/** A call that only a person can make work. A rollout that has not touched a node yet just takes itself back. */
-function onRejection(record: PoolRecord, words: string, out: Journal): void {
-  const { rollout } = record;
-  if (!rollout) {
-    if (record.told !== words) out.say('refused', words);
-    record.told = words;
-    for (const request of record.requests) answer(record, request, { outcome: 'refused', reason: words });
-    return;
-  }
-  if (rollout.halt) return;
-  const { leg, ledger } = rollout;
-  const untouched = ledger.held === 0 && leg.replaced === 0 && !leg.asked && Object.keys(ledger.removed).length === 0;
-  if (leg.kind === 'forward' && untouched) {
-    rollout.leg = newLeg('abort', 'replace', leg.cutoff, words);
-    rollout.drains = {};
-  } else halt(rollout, 'failed', withWayOut(words, `Then run: noderoll resume ${record.pool}`), out);
+function book(before: Work, { action, result }: Report): Work {
+  const work = bookAction(before, action, result);
+  if (result.kind === 'no-capacity') return { ...work, launchError: result.words };
+  if (result.kind !== 'done' || result.operation === undefined) return work;
+  return { ...work, operations: [...work.operations, result.operation] };
+}
+
+function journaled({ record, effects }: Change, now: number): PoolRecord {
+  const lines = effects.flatMap((effect) => (effect.kind === 'log' ? [effect.line] : []));
+  const rollout =
+    record.rollout && isHalted(record.rollout) ? showing(record.rollout, { phase: 'halted' }) : record.rollout;
+  return withJournal({ ...record, rollout }, lines, { at: now, rollout: rollout?.id });
+}
+
+/** An idle pool tells a person once, and refuses all that was asked of it. */
+function refuseRequests(record: PoolRecord, text: string): Change {
+  const refusedAll = record.requests.reduce((next, request) => answered(next, request, refused(text)), record);
+  return telling({ record: refusedAll, effects: [] }, [{ kind: 'refused', text }], record.notices.slice(-2));
+}
+
+/** The words of the first call that only a person can make work. */
+export function denialIn(reports: readonly Report[]): string | undefined {
+  return reports.flatMap(({ result }) => (result.kind === 'rejected' ? [result.words] : []))[0];
 }
 
 /** Books the answers to a step's actions. What got no answer is left for the next read of the pool to decide. */
-export function settle(record: PoolRecord, reports: readonly Report[], now: number): PoolRecord {
-  const state = draftOf(record);
-  const { rollout } = state;
-  if (rollout) for (const { action, result } of reports) book(rollout, action, result);
-  if (!reports.some(({ result }) => result.kind === 'unanswered')) {
-    state.lease = undefined;
-    expectLanding(
-      state,
-      reports.map(({ action }) => action),
-      now,
-    );
+export function bookResults(before: PoolRecord, reports: readonly Report[], now: number): PoolRecord {
+  const rollout = before.rollout && { ...before.rollout, work: reports.reduce(book, before.rollout.work) };
+  const allAnswered = reports.every(({ result }) => result.kind !== 'unanswered');
+  const actions = reports.map(({ action }) => action);
+  const record = allAnswered
+    ? expectLanding({ ...before, rollout, lease: undefined }, actions, now)
+    : { ...before, rollout };
+
+  const words = denialIn(reports);
+  if (!rollout) return words === undefined ? record : journaled(refuseRequests(record, words), now);
+  const events: LifecycleEvent[] = [];
+  if (reports.some(({ action, result }) => action.kind === 'complete' && result.kind === 'done')) {
+    events.push({ kind: 'provider-soak-ended' });
   }
-  const [words] = reports.flatMap(({ result }) => (result.kind === 'rejected' ? [result.words] : []));
-  if (words !== undefined) onRejection(state, words, journalOf(state, now));
-  return state;
+  if (words !== undefined) events.push({ kind: 'write-denied', words });
+  return events.length === 0
+    ? record
+    : journaled(afterEvents({ record, effects: [] }, events, { now, pool: NO_READ }), now);
 }
 
 /** Steps keep failing, and their workflow ends. Nothing goes on until a person has heard of it. */
-export function giveUpStepping(record: PoolRecord, error: string, now: number): PoolRecord {
-  const state: PoolRecord = { ...draftOf(record), driver: undefined };
-  const out = journalOf(state, now);
+export function giveUpStepping(before: PoolRecord, error: string, now: number): PoolRecord {
+  const record = { ...before, driver: undefined };
   const cause = `The step keeps failing: ${error.slice(0, 1000)}`;
-  if (!state.rollout) onRejection(state, cause, out);
-  else if (!state.rollout.halt) {
-    halt(state.rollout, 'blind', withWayOut(cause, `Mend that, then run: noderoll resume ${state.pool}`), out);
-    state.rollout.progress = { ...state.rollout.progress, phase: 'halted' };
-  }
-  return state;
+  if (!record.rollout) return journaled(refuseRequests(record, cause), now);
+  const text = withWayOut(cause, `Mend that, then run: noderoll resume ${record.pool}`);
+  const event = { kind: 'obstacle', cause: 'step-failing', text } as const;
+  return journaled(afterEvents({ record, effects: [] }, [event], { now, pool: NO_READ }), now);
 }

@@ -1,229 +1,203 @@
 import type { AssessedNode } from '../health/assess.ts';
-import { judge, type Verdict } from '../health/gates.ts';
+import { type Judgement, judge } from '../health/judge.ts';
+import type { Verdict } from '../health/verdict.ts';
 import type { Observation } from '../model/observation.ts';
+import type { Phase } from '../model/phase.ts';
 import { MINUTE_MS } from '../model/policy.ts';
+import type { PoolView } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
 import { nodePlanner } from '../planner/nodes/node-planner.ts';
 import { pace } from '../planner/pacing.ts';
 import type { PlanInput } from '../planner/plan-input.ts';
-import type { Planner, PlanResult } from '../planner/planner.ts';
+import type { Activity, Planner } from '../planner/planner.ts';
 import { providerPlanner } from '../planner/provider.ts';
-import { aim, type OwnerIntent, ownerIntentOf, restingRevision } from '../revisions/pin.ts';
-import { whyForbidden } from '../revisions/quarantine.ts';
-import type { Proposal } from '../state/effects.ts';
-import { reconcile, reflects, sizeOf } from '../state/ledger.ts';
-import type { PoolRecord, Rollout } from '../state/record.ts';
-import { goalOf, isPartial } from '../state/roles.ts';
-import { steer } from './requests.ts';
-import { conclude, fail, finish, halt, retarget } from './transition.ts';
+import { type OwnerIntent, ownerIntentOf, restingRevision } from '../revisions/owner-intent.ts';
+import { type PinPlan, planPin } from '../revisions/pin.ts';
+import { type Change, type Effect, log, poolCallsIn, wake, writeAllowanceOf } from '../state/effects.ts';
+import { isHalted, isHaltedBy } from '../state/halts.ts';
+import { reconcile, sizeOf } from '../state/ledger.ts';
+import type { PoolRecord } from '../state/record.ts';
+import { goalOf, hasChangedPool, isPartial, type Rollout, withWork } from '../state/rollout.ts';
+import { withOwnerSeen } from './ending.ts';
+import type { LifecycleEvent } from './events.ts';
+import { steer } from './steering.ts';
+import { afterEvents } from './transition.ts';
 
-/** Lets a newer revision take over. A rollback runs to its end first. */
-function followOwner(
-  record: PoolRecord,
-  rollout: Rollout,
-  owner: OwnerIntent,
-  observation: Observation,
-  out: Proposal,
-): void {
-  const { leg } = rollout;
-  const { pool, at, fleet } = observation;
-  const open = (leg.kind === 'forward' && leg.stage !== 'close') || (leg.kind === 'back' && rollout.halt !== undefined);
-  if (!open || owner.revision.id === rollout.wanted) return;
-  if (!reflects(pool, at, Math.max(rollout.wishedAt, record.pin?.changedAt ?? 0))) return;
-  rollout.wanted = owner.revision.id;
-  rollout.wishedAt = at;
-  if (owner.revision.id === goalOf(rollout).id || whyForbidden(record, owner.revision, fleet)) return;
-  retarget(rollout, owner.revision, pool, out);
-  if (!rollout.policy.automatic) {
-    const wayOut = `Run: noderoll resume ${record.pool}`;
-    halt(
-      rollout,
-      'paused',
-      withWayOut(`The pool now launches ${owner.revision.label}, and only a person may start that.`, wayOut),
-      out,
-    );
-  }
+// One step of a running rollout. Data flows one way: observe, judge, transition, plan.
+
+/** After this long, a halted pool is left for a person even if it could not be tidied. */
+const TIDYING_MS = 2 * MINUTE_MS;
+
+export interface RolloutStep extends Change {
+  /** Empty if the step ended before it judged them. */
+  readonly nodes: readonly AssessedNode[];
+  /** Halted, with nothing left to do. */
+  readonly atRest: boolean;
 }
 
-/** False while the way back is being checked. A rollback that has none halts before it changes anything. */
-function checkWayBack(record: PoolRecord, rollout: Rollout, observation: Observation, out: Proposal): boolean {
-  if (rollout.wayBack.checked) return true;
-  if (!observation.wayBack) return false;
-  const { obstacle } = observation.wayBack;
-  rollout.wayBack = { checked: true, obstacle };
-  if (obstacle === undefined || rollout.tried.length === 0) return true;
-  if (rollout.leg.kind === 'forward') out.say('note', `there is no way back: ${obstacle}. A failure will halt`);
-  if (rollout.leg.kind === 'back') {
-    const wayOut = `The old nodes are kept. Publish a good revision and run: noderoll start ${record.pool}, or run: noderoll abort ${record.pool}`;
-    halt(rollout, 'failed', withWayOut(`${rollout.leg.reason}, and there is no way back: ${obstacle}.`, wayOut), out);
-  }
-  return true;
+/** A change that leaves the pool with its rollout. */
+type Running = Change & { readonly rollout: Rollout };
+
+function running(change: Change): Running {
+  const { rollout } = change.record;
+  if (!rollout) throw new Error('the rollout ended before it was planned');
+  return { record: change.record, effects: change.effects, rollout };
 }
 
-/** Points the pool at what the leg needs. True if nodes may be launched. */
-function aimPool(
-  record: PoolRecord,
-  rollout: Rollout,
-  owner: OwnerIntent,
-  observation: Observation,
-  out: Proposal,
-): boolean {
-  const { leg, wayBack } = rollout;
-  if (leg.kind === 'back' && wayBack.obstacle !== undefined) return true;
-  if (leg.kind === 'abort') {
-    const resting = restingRevision(record, owner, observation.fleet);
-    return (
-      (resting.id !== owner.revision.id && wayBack.obstacle !== undefined) ||
-      aim(record, owner, resting, observation, out)
-    );
-  }
-  if (leg.kind === 'forward' && owner.revision.id !== rollout.wanted) return leg.stage === 'close';
-  return aim(record, owner, goalOf(rollout), observation, out);
+function withRollout({ record, effects }: Change, rollout: Rollout, more: readonly Effect[] = []): Running {
+  return { record: { ...record, rollout }, effects: [...effects, ...more], rollout };
 }
 
-function onVerdict(
-  record: PoolRecord,
+/** The transitions that a judgement calls for. The gates act under every halt. */
+function gateEvents(rollout: Rollout, judgement: Judgement, observation: Observation): LifecycleEvent[] {
+  const { verdict, nodeFailed } = judgement;
+  const { wayBack } = observation;
+  const events: LifecycleEvent[] = [];
+  if (wayBack && !rollout.lifecycle.wayBack.checked)
+    events.push({ kind: 'way-back-checked', obstacle: wayBack.obstacle });
+  // A check that goes on failing under its own halt is no news.
+  const isNews = nodeFailed || !isHaltedBy(rollout, 'gate-failed');
+  if (verdict.kind === 'failed' && isNews) events.push({ kind: 'gate-failed', text: verdict.text });
+  else if (nodeFailed) events.push({ kind: 'node-failed' });
+  return events;
+}
+
+/** What keeps a rollout from going on, though nothing has failed. One that is halted anyway meets it when it goes on. */
+function obstacles(
   rollout: Rollout,
   verdict: Verdict,
-  observation: Observation,
-  out: Proposal,
-): void {
-  const { conflict } = observation.pool;
-  rollout.blindSince = verdict.kind === 'blind' ? (rollout.blindSince ?? out.now) : undefined;
-  if (verdict.kind === 'failed' && rollout.halt?.reason !== 'failed')
-    fail(record, rollout, verdict.text, observation, out);
-  if (rollout.halt) return;
-  if (conflict !== undefined && rollout.leg.kind !== 'abort' && rollout.leg.stage !== 'close') {
-    halt(rollout, 'failed', withWayOut(conflict, `Then run: noderoll resume ${record.pool}`), out);
-  } else if (verdict.kind === 'blind' && out.now - (rollout.blindSince ?? out.now) >= verdict.patienceMs) {
-    const wayOut = `Nothing is blamed on the revision. When that is mended, run: noderoll resume ${record.pool}`;
-    halt(rollout, 'blind', withWayOut(`${verdict.text}.`, wayOut), out);
-  }
-}
-
-function forgetDeparted(rollout: Rollout, members: readonly AssessedNode[]): void {
-  const present = new Set(members.map(({ node }) => node.id));
-  const stays = (id: string): boolean => present.has(id) || rollout.ledger.removed[id]?.confirmed === false;
-  for (const id of Object.keys(rollout.drains)) {
-    if (stays(id)) continue;
-    delete rollout.drains[id];
-    rollout.leg.replaced += 1;
-    const { [id]: known, ...hard } = rollout.leg.survey.hard;
-    if (known) rollout.leg.survey = { ...rollout.leg.survey, hard };
-  }
-  if (!rollout.leg.condemned.every(stays))
-    rollout.leg.condemned = rollout.leg.condemned.filter((id) => stays(id) || id in rollout.ledger.removed);
-}
-
-function show(rollout: Rollout, phase: Rollout['progress']['phase'], waitingFor: string | undefined): void {
-  const back = rollout.leg.kind === 'back' && phase !== 'halted' && phase !== 'clean-up';
-  rollout.progress = { ...rollout.progress, phase: back ? 'roll-back' : phase, waitingFor };
-}
-
-function end(record: PoolRecord, rollout: Rollout, owner: OwnerIntent, observation: Observation, out: Proposal): void {
-  conclude(record, rollout);
-  if (owner.revision.id !== rollout.wanted) {
-    record.requests = [
-      ...record.requests,
-      { id: `${rollout.id}-next`, kind: 'look', by: 'a newer revision', at: out.now },
+  pool: PoolView,
+  poolName: string,
+  now: number,
+): LifecycleEvent[] {
+  const { direction, stage } = rollout.lifecycle;
+  if (isHalted(rollout)) return [];
+  if (pool.conflict !== undefined && direction !== 'abort' && stage !== 'close') {
+    return [
+      { kind: 'obstacle', cause: 'conflict', text: withWayOut(pool.conflict, `Then run: noderoll resume ${poolName}`) },
     ];
-    out.wake(0);
-  } else if (observation.pool.upgrade && rollout.leg.kind === 'forward' && owner.revision.id === rollout.from?.id) {
-    // `start --to` is how such a pool is upgraded. What it ran before is no wish to go back to.
-    [record.pin, record.passedOver, record.seen] = [undefined, undefined, observation.pool.target];
-  } else if (!isPartial(rollout)) {
-    const reverted = observation.pool.upgrade && rollout.leg.kind === 'back';
-    record.seen = reverted ? observation.pool.target : owner.revision;
   }
-  finish(record, rollout, out);
+  if (verdict.kind !== 'blind' || now - (rollout.health.blindSince ?? now) < verdict.patienceMs) return [];
+  const wayOut = `Nothing is blamed on the revision. When that is mended, run: noderoll resume ${poolName}`;
+  return [{ kind: 'obstacle', cause: 'blind', text: withWayOut(`${verdict.text}.`, wayOut) }];
 }
 
-function onPlanResult(
+/** Points the pool at what the rollout needs it to launch. */
+function pinForRollout(
   record: PoolRecord,
   rollout: Rollout,
-  standing: PlanResult,
   owner: OwnerIntent,
   observation: Observation,
-  out: Proposal,
-): void {
-  switch (standing.kind) {
-    case 'working':
-      show(rollout, standing.phase, standing.waitingFor);
-      pace(
-        rollout,
-        standing.hot,
-        rollout.leg.soak?.since ?? (standing.waitingFor ? rollout.lastWriteAt : undefined),
-        out,
-      );
-      return;
-    case 'halt':
-      halt(rollout, standing.reason, standing.text, out);
-      out.wake(0);
-      return;
-    case 'failed':
-      fail(record, rollout, standing.text, observation, out);
-      out.wake(0);
-      return;
-    case 'finished':
-      end(record, rollout, owner, observation, out);
+  now: number,
+): PinPlan {
+  const { direction, stage, wayBack } = rollout.lifecycle;
+  const leave = (state: PinPlan['state']): PinPlan => ({ pin: record.pin, state, effects: [] });
+  const canGoBack = wayBack.obstacle === undefined;
+  if (direction === 'back' && !canGoBack) return leave('in-place');
+  // The owner has changed something, and the read is too fresh to act on.
+  if (direction === 'forward' && owner.revision.id !== rollout.lifecycle.owner.revision) {
+    return leave(stage === 'close' ? 'in-place' : 'pending');
   }
+  const leavesPoolAsIs = direction === 'abort' || (isPartial(rollout) && stage === 'close');
+  if (!leavesPoolAsIs) return planPin(record, owner, goalOf(rollout), observation, now);
+  const resting = restingRevision(record, owner, observation.fleet);
+  return resting.id === owner.revision.id || canGoBack
+    ? planPin(record, owner, resting, observation, now)
+    : leave('in-place');
 }
 
-/** One step of a running rollout. Gives its members, and whether it is halted with nothing left to do. */
-export function continueRollout(
-  record: PoolRecord,
-  rollout: Rollout,
-  observation: Observation,
-  out: Proposal,
-): { members: readonly AssessedNode[]; atRest: boolean } {
-  const { pool } = observation;
-  const owner = ownerIntentOf(record, pool, observation.floating);
-  // The provider's own surge moves a supervised pool's size; none of it is ours.
-  if (pool.upgrade) rollout.ledger.desired = pool.desired;
-  const agreed = reconcile(rollout.ledger, pool, observation.at, out);
-  rollout.operations = [...pool.operations];
+function phaseOf(rollout: Rollout, activity: Phase): Phase {
+  const { halts, direction } = rollout.lifecycle;
+  if (halts.length > 0) return halts.every(({ cause }) => cause === 'needs-approval') ? 'await-approval' : 'halted';
+  return direction === 'back' && activity !== 'clean-up' ? 'roll-back' : activity;
+}
 
-  const { leg } = rollout;
-  steer(record, rollout, observation, out);
-  followOwner(record, rollout, owner, observation, out);
-  const known = rollout.leg === leg && checkWayBack(record, rollout, observation, out);
-  const judged = known ? judge(rollout, observation, out) : undefined;
-  if (judged) onVerdict(record, rollout, judged.verdict, observation, out);
-  // What was read was chosen for the old leg, so a new one begins with a fresh look.
-  if (!judged || rollout.leg !== leg) {
-    show(rollout, rollout.leg.kind === 'back' ? 'roll-back' : 'preflight', undefined);
-    out.wake(0);
-    return { members: judged?.members ?? [], atRest: false };
-  }
+/** Shows people what the rollout is doing. */
+export function showing(rollout: Rollout, { phase, waitingFor }: Omit<Activity, 'busy'>): Rollout {
+  return { ...rollout, progress: { ...rollout.progress, phase: phaseOf(rollout, phase), waitingFor } };
+}
 
-  const { members, verdict } = judged;
-  forgetDeparted(rollout, members);
-  const aimed = aimPool(record, rollout, owner, observation, out);
-  const keepsHours = leg.kind === 'forward' && !rollout.forced && rollout.cause !== 'repair';
-  const held = keepsHours ? closedBecause(observation.schedule, out.now) : undefined;
-  const input: PlanInput = {
-    pool: record.pool,
-    observation,
-    members,
-    size: sizeOf(rollout.ledger),
-    steady: agreed && aimed,
-    held,
+/** Ends a step whose reads were chosen for a state that has just changed. The next comes at once. */
+function lookAgain(change: Running, before: Rollout, nodes: readonly AssessedNode[]): RolloutStep {
+  const goesOn = change.rollout.lifecycle.direction === before.lifecycle.direction && !isHalted(before);
+  const shown = showing(change.rollout, goesOn ? before.progress : { phase: 'preflight' });
+  return { ...withRollout(change, shown, [wake(0)]), nodes, atRest: false };
+}
+
+function whileHalted(change: Running, planner: Planner, input: PlanInput, clusterAnswers: boolean): RolloutStep {
+  const { rollout, nodes, now } = input;
+  const { work, effects, settled } = clusterAnswers
+    ? planner.hold(input)
+    : { work: rollout.work, effects: [], settled: true };
+  const haltedAt = Math.max(...rollout.lifecycle.halts.map(({ at }) => at));
+  const atRest = settled || now - haltedAt > TIDYING_MS;
+  const shown = showing({ ...rollout, work }, { phase: 'halted' });
+  return { ...withRollout(change, shown, [...effects, pace(rollout, !atRest, haltedAt, now)]), nodes, atRest };
+}
+
+function whileOpen(change: Running, planner: Planner, input: PlanInput, owner: OwnerIntent): RolloutStep {
+  const { nodes, pool, now } = input;
+  const { work, effects, findings, activity, counts } = planner.advance(input);
+  const planned = { ...input.rollout, work, progress: { ...input.rollout.progress, ...counts } };
+  const after = afterEvents(withRollout(change, planned, effects), findings, { now, pool });
+  const { rollout } = after.record;
+  if (!rollout) return { ...withOwnerSeen(after, planned, owner, pool, now), nodes, atRest: false };
+
+  const interrupted = isHalted(rollout) || rollout.lifecycle.direction !== planned.lifecycle.direction;
+  const quietSince = rollout.lifecycle.soak?.since ?? (activity.waitingFor ? work.lastWriteAt : undefined);
+  const busy = activity.busy || poolCallsIn(effects).length > 0;
+  const next = interrupted ? wake(0) : pace(rollout, busy, quietSince, now);
+  return {
+    ...withRollout(after, showing(rollout, interrupted ? { phase: 'preflight' } : activity), [next]),
+    nodes,
+    atRest: false,
   };
-  const planner: Planner = pool.upgrade ? providerPlanner(pool.upgrade) : nodePlanner;
+}
 
-  if (rollout.halt) {
-    const blind = observation.clusterError !== undefined;
-    const rested = blind || planner.rest(rollout, { ...input, steady: agreed }, out);
-    show(rollout, rollout.halt.reason === 'approval' ? 'await-approval' : 'halted', undefined);
-    pace(rollout, !rested, rollout.halt.at, out);
-    return { members, atRest: rested || out.now - rollout.halt.at > 2 * MINUTE_MS };
-  }
-  if (verdict.kind === 'open')
-    onPlanResult(record, rollout, planner.advance(rollout, input, out), owner, observation, out);
-  else {
-    show(rollout, 'check-health', verdict.text);
-    pace(rollout, false, undefined, out);
-  }
-  return { members, atRest: false };
+export function stepRollout(record: PoolRecord, before: Rollout, observation: Observation, now: number): RolloutStep {
+  const { pool, at: readAt, cluster, workloads } = observation;
+  const moment = { now, pool };
+
+  // Observe: whose capacity is it, and what does the owner ask for?
+  const owner = ownerIntentOf(record, pool, observation.floating);
+  const { ledger, agrees, resized } = reconcile(before.work.ledger, pool, readAt);
+  const booked = withWork(before, { ledger, operations: pool.operations });
+  const observed = withRollout(
+    { record, effects: [] },
+    withWork(booked, { changedPool: agrees ? hasChangedPool(booked) : booked.work.changedPool }),
+    resized ? [log('resized', `someone else changed the desired size from ${resized.from} to ${resized.to}`)] : [],
+  );
+
+  // A step that is steered from outside does nothing else, so that no verdict is lifted before anyone could see it.
+  const steered = running(steer(observed, observed.rollout, owner, observation, now));
+  if (steered.rollout !== observed.rollout) return lookAgain(steered, before, []);
+
+  // Judge, and transition.
+  const judgement = judge(steered.rollout, observation, now);
+  const { nodes, verdict } = judgement;
+  const judged = withRollout(steered, { ...steered.rollout, health: judgement.health }, judgement.effects);
+  const gated = running(afterEvents(judged, gateEvents(judged.rollout, judgement, observation), moment));
+  if (gated.rollout.lifecycle.direction !== before.lifecycle.direction) return lookAgain(gated, before, nodes);
+  const moved = running(afterEvents(gated, obstacles(gated.rollout, verdict, pool, record.pool, now), moment));
+
+  // Plan: first what the pool launches, and then its nodes.
+  const { rollout } = moved;
+  const { pin, state, effects } = pinForRollout(moved.record, rollout, owner, observation, now);
+  const pinned = withRollout({ ...moved, record: { ...moved.record, pin } }, rollout, effects);
+  const keepsHours = rollout.lifecycle.direction === 'forward' && !rollout.forced && rollout.cause !== 'repair';
+  const input: PlanInput = {
+    ...{ poolName: record.pool, rollout, now, pool, readAt, nodes, cluster, workloads },
+    size: sizeOf(ledger),
+    // A halted rollout launches nothing of its own, so it need not wait for the pin.
+    resizable: agrees && (state === 'in-place' || isHalted(rollout)),
+    closedBecause: keepsHours ? closedBecause(observation.schedule, now) : undefined,
+    writesAllowed: writeAllowanceOf(pinned.record, pool, now).writes - poolCallsIn(effects).length,
+  };
+  const planner = pool.upgrade ? providerPlanner(pool.upgrade) : nodePlanner;
+
+  if (isHalted(rollout)) return whileHalted(pinned, planner, input, observation.clusterError === undefined);
+  if (verdict.kind === 'open') return whileOpen(pinned, planner, input, owner);
+  const shown = showing(rollout, { phase: 'check-health', waitingFor: verdict.text });
+  return { ...withRollout(pinned, shown, [pace(rollout, false, undefined, now)]), nodes, atRest: false };
 }

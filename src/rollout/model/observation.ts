@@ -16,8 +16,6 @@ export interface FleetView {
   readonly upstream: ReadonlyMap<string, readonly string[]>;
 }
 
-export const aloneInFleet: FleetView = { banned: new Map(), upstream: new Map() };
-
 /** All that one step knows of the world. */
 export interface Observation {
   /** When the pool was read. */
@@ -37,6 +35,7 @@ export interface Observation {
   readonly pods: ReadonlyMap<string, readonly Pod[]>;
   readonly workloads: ReadonlyMap<WorkloadKey, Workload>;
   readonly attachments: ReadonlyMap<string, readonly string[]>;
+  /** By the names that `distinctlyNamed` gives. */
   readonly checks: ReadonlyMap<string, CheckResult>;
   readonly fleet: FleetView;
   /** The config as it is now. A running rollout keeps its own policy. */

@@ -11,6 +11,7 @@ export const PHASES = [
 ] as const;
 export type Phase = (typeof PHASES)[number];
 
+/** Why a rollout is halted, as JSON output gives it. Each stands for one or more precise causes. */
 export const HALT_REASONS = ['paused', 'approval', 'drain', 'capacity', 'blind', 'failed'] as const;
 export type HaltReason = (typeof HALT_REASONS)[number];
 

@@ -104,3 +104,17 @@ export const defaultPolicy: Policy = {
 
 export const DEFAULT_BLUE_GREEN_POOL_SOAK_MS = HOUR_MS;
 export const defaultRepair = { gracePeriodMs: 30 * MINUTE_MS, maxAtOnce: 1 };
+
+/** Results are kept by name, so a second check called `errors` becomes `errors (2)`. */
+export function distinctlyNamed(checks: readonly CheckSpec[]): CheckSpec[] {
+  const written = new Set(checks.map(({ name }) => name));
+  const given = new Set<string>();
+  return checks.map((check) => {
+    let name = check.name;
+    for (let count = 2; given.has(name) || (name !== check.name && written.has(name)); count += 1) {
+      name = `${check.name} (${count})`;
+    }
+    given.add(name);
+    return { ...check, name };
+  });
+}

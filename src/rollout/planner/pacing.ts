@@ -1,12 +1,12 @@
-import type { Observation } from '../model/observation.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/policy.ts';
-import type { Proposal } from '../state/effects.ts';
-import type { Rollout } from '../state/record.ts';
+import type { PoolView } from '../model/pool.ts';
+import { type Effect, wake } from '../state/effects.ts';
+import type { Rollout } from '../state/rollout.ts';
 
 // How soon the next step comes.
 
 export const QUICKEST_POLL_MS = SECOND_MS / 2;
-const HOT_POLL_MS = 2 * SECOND_MS;
+const BUSY_POLL_MS = 2 * SECOND_MS;
 const SLOWEST_POLL_MS = MINUTE_MS;
 const LARGE_POOL_NODES = 500;
 const REST_MS_A_NODE = 1;
@@ -17,22 +17,22 @@ function restMsAt(size: number): number {
 }
 
 /** Polls quickly while nodes are in flight, and less and less often as a quiet wait goes on. */
-export function pace(rollout: Rollout, hot: boolean, quietSince: number | undefined, out: Proposal): void {
+export function pace(rollout: Rollout, busy: boolean, quietSince: number | undefined, now: number): Effect {
   const { intervalMs } = rollout.policy.health;
-  if (hot) out.wake(Math.min(intervalMs, Math.max(HOT_POLL_MS, restMsAt(rollout.ledger.desired))));
-  else out.wake(Math.max(intervalMs, Math.min(SLOWEST_POLL_MS, (out.now - (quietSince ?? out.now)) / 10)));
+  if (busy) return wake(Math.min(intervalMs, Math.max(BUSY_POLL_MS, restMsAt(rollout.work.ledger.desired))));
+  return wake(Math.max(intervalMs, Math.min(SLOWEST_POLL_MS, (now - (quietSince ?? now)) / 10)));
 }
 
 /** Lengthens a wait until the pool may be read again, unless a drain has use for a look at the cluster alone. */
 export function withinReadRate(
   waitMs: number,
   rollout: Rollout | undefined,
-  { at, pool }: Observation,
+  { at, pool }: { readonly at: number; readonly pool: PoolView },
   now: number,
 ): number {
   const restMs = restMsAt(pool.desired);
   if (waitMs === 0) return rollout ? restMs : 0;
   const readableInMs = at + pool.traits.readEveryMs - now;
-  const draining = Object.values(rollout?.drains ?? {}).some(({ drainedAt }) => drainedAt === undefined);
+  const draining = Object.values(rollout?.work.drains ?? {}).some(({ drainedAt }) => drainedAt === undefined);
   return Math.max(waitMs, restMs, draining ? Math.min(QUICKEST_POLL_MS, readableInMs) : readableInMs);
 }

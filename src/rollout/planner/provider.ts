@@ -1,105 +1,138 @@
+import type { Phase } from '../model/phase.ts';
 import type { UpgradeView } from '../model/pool.ts';
 import { counted, listed, withWayOut } from '../model/wording.ts';
-import type { Proposal } from '../state/effects.ts';
+import { type Effect, writePool } from '../state/effects.ts';
 import { reflects } from '../state/ledger.ts';
-import type { Rollout } from '../state/record.ts';
-import { goalOf, isWrongRevision } from '../state/roles.ts';
-import { soakAt } from './nodes/soaks.ts';
-import type { PlanInput } from './plan-input.ts';
-import type { Planner, PlanResult } from './planner.ts';
+import { isWrongRevision } from '../state/roles.ts';
+import { giveUpCommand, goalOf } from '../state/rollout.ts';
+import { afterWork, type PlanInput } from './plan-input.ts';
+import type { Finding, Planner, PlanResult } from './planner.ts';
+import { endOfPool, soakAt } from './soaks.ts';
 
-const MOST_ASKS = 3;
+// Plans for a pool whose provider replaces the nodes. A halt cancels its upgrade, and the halt's end begins it again.
+
+const MOST_CALLS_IN_VAIN = 3;
 
 function isActive({ state }: UpgradeView): boolean {
   return state === 'running' || state === 'soaking' || state === 'stopping';
 }
 
-/** Stops the provider where it can be stopped. True if it is not working, or nothing more can be done about it. */
-function stop(rollout: Rollout, upgrade: UpgradeView, { observation }: PlanInput, out: Proposal): boolean {
-  if (!reflects(observation.pool, observation.at, rollout.ledger.changedAt)) return false;
-  if (!isActive(upgrade) || !upgrade.cancels) return true;
-  if (upgrade.state !== 'stopping' && out.write({ kind: 'cancel' })) out.say('provider', 'asked to cancel');
-  return false;
+function showsLastCall({ rollout, pool, readAt }: PlanInput): boolean {
+  return reflects(pool, readAt, rollout.work.ledger.changedAt);
 }
 
-function ask(rollout: Rollout, upgrade: UpgradeView, input: PlanInput, left: number, out: Proposal): PlanResult {
-  const { leg, policy } = rollout;
-  const times = leg.asked?.times ?? 0;
-  // A pool of several parts takes one ask for each, so only those that brought nothing count towards the limit.
-  const inVain = left < (leg.asked?.left ?? 0) ? 0 : times;
-  if ((times > 0 && upgrade.state === 'stopped') || inVain >= MOST_ASKS) {
+function waiting({ rollout }: PlanInput, waitingFor: string | undefined, phase: Phase = 'step-batch'): PlanResult {
+  return { work: rollout.work, effects: [], findings: [], activity: { phase, waitingFor, busy: false } };
+}
+
+function found(input: PlanInput, finding: Finding): PlanResult {
+  return { ...waiting(input, undefined), findings: [finding] };
+}
+
+/** Stops the provider where it can be stopped. `settled` if it is not working, or nothing more can be done about it. */
+function stop(input: PlanInput, upgrade: UpgradeView): { effects: Effect[]; settled: boolean } {
+  if (!showsLastCall(input)) return { effects: [], settled: false };
+  if (!isActive(upgrade) || !upgrade.cancels) return { effects: [], settled: true };
+  const cancel = writePool({ kind: 'cancel' }, { kind: 'provider', text: 'asked to cancel' });
+  return { effects: upgrade.state === 'stopping' ? [] : [cancel], settled: false };
+}
+
+/** Has the provider begin, or go back, with `left` nodes to go. */
+function call(input: PlanInput, upgrade: UpgradeView, left: number): PlanResult {
+  const { rollout, poolName, pool, closedBecause, now } = input;
+  const { times = 0, left: leftBefore = 0 } = rollout.work.providerCalls ?? {};
+  // A pool of several parts takes one call for each, so only those that brought nothing count towards the limit.
+  const inVain = left < leftBefore ? 0 : times;
+  if ((times > 0 && upgrade.state === 'stopped') || inVain >= MOST_CALLS_IN_VAIN) {
     const cause = `The provider stopped with ${counted(left, 'node')} to go: ${upgrade.detail}.`;
-    const wayOut = `Mend that and run: noderoll resume ${input.pool}, or run: noderoll rollback ${input.pool}`;
-    return { kind: 'halt', reason: 'failed', text: withWayOut(cause, wayOut) };
+    const wayOut = `Mend that and run: noderoll resume ${poolName}, or run: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+    return found(input, { kind: 'obstacle', cause: 'provider-stopped', text: withWayOut(cause, wayOut) });
   }
+  const result = waiting(input, closedBecause ?? pool.busy);
+  if (closedBecause !== undefined || input.writesAllowed === 0) return result;
+  const back = rollout.lifecycle.direction === 'back';
   const revision = goalOf(rollout);
-  if (input.held === undefined && out.write({ kind: leg.kind === 'back' ? 'revert' : 'begin', revision, policy })) {
-    leg.asked = { at: out.now, times: inVain + 1, left };
-    out.say('provider', `asked to ${leg.kind === 'back' ? 'go back' : 'upgrade'} to ${revision.label}`);
-  }
-  return { kind: 'working', phase: 'step-batch', waitingFor: input.held ?? input.observation.pool.busy, hot: false };
+  const text = `asked to ${back ? 'go back' : 'upgrade'} to ${revision.label}`;
+  return {
+    ...result,
+    work: { ...rollout.work, providerCalls: { at: now, times: inVain + 1, left } },
+    effects: [
+      writePool({ kind: back ? 'revert' : 'begin', revision, policy: rollout.policy }, { kind: 'provider', text }),
+    ],
+  };
 }
 
-function advance(rollout: Rollout, upgrade: UpgradeView, input: PlanInput, out: Proposal): PlanResult {
-  const { leg } = rollout;
-  const { members, observation } = input;
-  const waiting = (waitingFor: string): PlanResult => ({
-    kind: 'working',
-    phase: 'step-batch',
-    waitingFor,
-    hot: false,
-  });
-  const left = members.filter(({ node }) => isWrongRevision(rollout, node.revision)).length;
-  const total = Math.max(leg.total, left);
-  rollout.progress = { ...rollout.progress, done: total - left, total };
-
-  if (leg.kind === 'abort')
-    return stop(rollout, upgrade, input, out) ? { kind: 'finished' } : waiting('the provider to stop');
-  if (isActive(upgrade)) {
-    if (leg.kind === 'back' && !leg.asked) {
-      stop(rollout, upgrade, input, out);
-      return waiting(
-        upgrade.cancels ? 'the provider to stop' : 'the end of an upgrade that the provider cannot cancel',
-      );
-    }
-    // An upgrade that the provider began by itself is supervised like one of ours.
-    leg.asked ??= { at: out.now, times: 1 };
-    if (upgrade.state !== 'soaking') return waiting(upgrade.detail);
-    leg.stage = 'delete';
-    if (leg.approved && out.write({ kind: 'complete' })) out.say('provider', 'asked to end its soak');
-    return { kind: 'working', phase: 'soak', waitingFor: upgrade.detail, hot: false };
+function whileActive(input: PlanInput, upgrade: UpgradeView): PlanResult {
+  const { lifecycle, work } = input.rollout;
+  if (lifecycle.direction === 'back' && !work.providerCalls) {
+    const end = upgrade.cancels ? 'the provider to stop' : 'the end of an upgrade that the provider cannot cancel';
+    return { ...waiting(input, end), effects: stop(input, upgrade).effects };
   }
+  // An upgrade that the provider began by itself is supervised like one of ours.
+  const supervising = afterWork(input, { providerCalls: work.providerCalls ?? { at: input.now, times: 1 } });
+  if (upgrade.state !== 'soaking') return waiting(supervising, upgrade.detail);
+  return {
+    ...waiting(supervising, upgrade.detail, 'soak'),
+    findings: lifecycle.stage === 'replace' ? [{ kind: 'provider-soaks' }] : [],
+    effects: lifecycle.approved
+      ? [writePool({ kind: 'complete' }, { kind: 'provider', text: 'asked to end its soak' })]
+      : [],
+  };
+}
 
-  if (!reflects(observation.pool, observation.at, rollout.ledger.changedAt)) return waiting('the provider to begin');
-  const unproven = members.some(({ role, health }) => role === 'fresh' && health !== 'healthy');
-  // In a pool of several parts, the next is begun only once the last has passed the gates.
-  const betweenParts = leg.kind === 'forward' && leg.asked !== undefined && upgrade.state === 'idle';
-  if ((left > 0 || observation.pool.target.id !== goalOf(rollout).id) && !(unproven && betweenParts))
-    return ask(rollout, upgrade, input, left, out);
-  if (unproven) return { kind: 'working', phase: 'check-health', hot: false };
+/** Every node has the revision, and every new one is healthy or has failed. */
+function whenDone(input: PlanInput, total: number): PlanResult {
+  const { rollout, nodes, poolName } = input;
+  const { failed } = rollout.health;
   // The provider replaces no failed node, so in a pool of one the second failure would never come.
-  const failures = members.map(({ node, reading }) => (reading.kind === 'pass' ? undefined : leg.failed[node.id]));
-  if (failures.length > 0 && failures.every((why) => why !== undefined))
-    return { kind: 'failed', text: `every node of ${goalOf(rollout).label} failed: ${failures[0]}` };
-  const sick = members.filter(({ node, reading }) => node.id in leg.failed && reading.kind === 'fail');
-  if (sick.length > 0) {
-    const cause = `The provider is done, and left ${listed(sick.map(({ node, reading }) => `${node.id} (${reading.detail})`))} failing.`;
-    const wayOut = `Replace or mend what fails and run: noderoll resume ${input.pool}`;
-    return { kind: 'halt', reason: 'failed', text: withWayOut(cause, wayOut) };
+  const failures = nodes.map(({ node, reading }) => (reading.kind === 'pass' ? undefined : failed[node.id]));
+  if (failures.length > 0 && failures.every((why) => why !== undefined)) {
+    return found(input, { kind: 'gate-failed', text: `every node of ${goalOf(rollout).label} failed: ${failures[0]}` });
+  }
+  const failing = nodes.filter(({ node, reading }) => node.id in failed && reading.kind === 'fail');
+  if (failing.length > 0) {
+    const cause = `The provider is done, and left ${listed(failing.map(({ node, reading }) => `${node.id} (${reading.detail})`))} failing.`;
+    const wayOut = `Replace or mend what fails and run: noderoll resume ${poolName}`;
+    return found(input, { kind: 'obstacle', cause: 'provider-left-failing', text: withWayOut(cause, wayOut) });
   }
   // The provider's own soak, where it had one, was the pool's soak.
-  if (leg.kind === 'back' || leg.stage === 'delete') return { kind: 'finished' };
-  const barrier = { kind: 'pool', upTo: total, soakMs: rollout.policy.poolSoakMs, approve: false } as const;
-  return soakAt(rollout, barrier, out) === 'over'
-    ? { kind: 'finished' }
-    : { kind: 'working', phase: 'soak', hot: false };
+  if (rollout.lifecycle.direction === 'back' || rollout.lifecycle.stage !== 'replace')
+    return found(input, { kind: 'finished' });
+  const { state, findings, effects } = soakAt(input, endOfPool(rollout, total));
+  return state === 'over'
+    ? found(input, { kind: 'finished' })
+    : { ...waiting(input, undefined, 'soak'), findings, effects };
 }
 
-/** Plans for a pool whose provider replaces the nodes. A halt cancels its upgrade, and `resume` begins it again. */
+function advance(input: PlanInput, upgrade: UpgradeView, left: number, total: number): PlanResult {
+  const { rollout, nodes, pool } = input;
+  const { direction } = rollout.lifecycle;
+  if (direction === 'abort') {
+    const { effects, settled } = stop(input, upgrade);
+    return settled ? found(input, { kind: 'finished' }) : { ...waiting(input, 'the provider to stop'), effects };
+  }
+  if (isActive(upgrade)) return whileActive(input, upgrade);
+  if (!showsLastCall(input)) return waiting(input, 'the provider to begin');
+
+  const unproven = nodes.some(({ role, health }) => role === 'new' && health !== 'healthy');
+  // In a pool of several parts, the next is begun only once the last has passed the gates.
+  const betweenParts = direction === 'forward' && rollout.work.providerCalls !== undefined && upgrade.state === 'idle';
+  const unfinished = left > 0 || pool.target.id !== goalOf(rollout).id;
+  if (unfinished && !(unproven && betweenParts)) return call(input, upgrade, left);
+  return unproven ? waiting(input, undefined, 'check-health') : whenDone(input, total);
+}
+
 export function providerPlanner(upgrade: UpgradeView): Planner {
   return {
-    advance: (rollout, input, out) => advance(rollout, upgrade, input, out),
-    rest: (rollout, input, out) =>
-      rollout.leg.kind === 'back' && rollout.leg.asked ? true : stop(rollout, upgrade, input, out),
+    advance(input) {
+      const left = input.nodes.filter(({ node }) => isWrongRevision(input.rollout, node.revision)).length;
+      const total = Math.max(input.rollout.lifecycle.total, left);
+      return { ...advance(input, upgrade, left, total), counts: { done: total - left, total } };
+    },
+    hold(input) {
+      const { lifecycle, work } = input.rollout;
+      const goesBack = lifecycle.direction === 'back' && work.providerCalls !== undefined;
+      return { work, ...(goesBack ? { effects: [], settled: true } : stop(input, upgrade)) };
+    },
   };
 }

@@ -1,11 +1,12 @@
-import { watchBefore } from '../health/assess.ts';
+import { historyBefore } from '../health/streaks.ts';
 import type { ClusterView, Pod, WorkloadKey } from '../model/cluster.ts';
 import type { PoolNode, PoolView } from '../model/pool.ts';
 import { sizeOf } from '../state/ledger.ts';
-import type { Rollout } from '../state/record.ts';
 import { isOnTrial, presentNodes, rolesOf } from '../state/roles.ts';
+import { isGated, type Rollout } from '../state/rollout.ts';
+import { isBlueGreen } from '../state/stages.ts';
 import { mustMove } from './drain/blockers.ts';
-import { nextToSurvey } from './drain/difficulty.ts';
+import { nextToScan } from './drain/pod-scan.ts';
 
 // What a step reads beyond the lists of nodes. It grows with the nodes in flight, never with the pool.
 
@@ -22,18 +23,19 @@ export function settledNodes(
   if (!rollout || !cluster) return () => false;
   const roleOf = rolesOf(rollout);
   return (node) => {
-    const watch = watchBefore(rollout, node, roleOf(node), now);
-    return cluster.nodes.get(node.id)?.ready === true && (!watch || (watch.proven && watch.streak >= 0));
+    const history = historyBefore(rollout, node, roleOf(node), now);
+    return cluster.nodes.get(node.id)?.ready === true && (!history || (history.wasHealthy && history.streak >= 0));
   };
 }
 
 /** The Nodes whose pods this step must read. */
 export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: ClusterView, now: number): string[] {
-  const { leg, drains, policy } = rollout;
-  if (leg.stage === 'close') return [];
+  const { direction, stage } = rollout.lifecycle;
+  const { drains, ledger } = rollout.work;
+  if (stage === 'close' && !isGated(rollout)) return [];
   const roleOf = rolesOf(rollout);
-  const nodes = presentNodes(rollout, pool);
-  const keepsDrained = policy.strategy === 'blue-green' && leg.kind === 'forward' && leg.stage !== 'delete';
+  const nodes = presentNodes(rollout, pool.nodes);
+  const keepsDrained = isBlueGreen(rollout) && direction === 'forward' && stage !== 'delete';
 
   const draining: PoolNode[] = [];
   const drained: PoolNode[] = [];
@@ -44,17 +46,17 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
   for (const node of nodes) {
     const role = roleOf(node);
     const drain = drains[node.id];
-    const watch = watchBefore(rollout, node, role, now);
+    const history = historyBefore(rollout, node, role, now);
     if (drain && drain.drainedAt === undefined) draining.push(node);
-    else if (drain) (keepsDrained && !watch && !isOnTrial(rollout, node) ? kept : drained).push(node);
+    else if (drain) (keepsDrained && !history && !isOnTrial(rollout, node) ? kept : drained).push(node);
     if (role === 'outdated' && !drain) outdated.push(node);
     if (drain || !cluster.nodes.get(node.id)?.ready) continue;
-    if (watch && (!watch.proven || watch.streak < 0)) inDoubt.push(node);
-    else if (role === 'fresh') healthy.push(node);
+    if (history && (!history.wasHealthy || history.streak < 0)) inDoubt.push(node);
+    else if (role === 'new') healthy.push(node);
   }
 
   // Only a node that this step sees empty may be removed, and blue beyond the pool's size is not kept.
-  const surplus = outdated.length + Object.keys(drains).length - sizeOf(rollout.ledger);
+  const surplus = outdated.length + Object.keys(drains).length - sizeOf(ledger);
   drained.push(...kept.slice(0, Math.max(0, surplus)));
 
   // Healthy new nodes take turns, by the clock, so that this needs no stored cursor.
@@ -65,7 +67,12 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
     ...drained.slice(0, MOST_DRAINED),
     ...inDoubt.slice(0, MOST_IN_DOUBT),
     ...sampled,
-    ...(pool.upgrade ? [] : nextToSurvey(rollout, outdated)),
+    ...(pool.upgrade
+      ? []
+      : nextToScan(
+          rollout,
+          outdated.map((node) => ({ node })),
+        ).map(({ node }) => node)),
   ];
   return [...new Set(chosen.flatMap(({ id }) => cluster.nodes.get(id)?.name ?? []))];
 }
@@ -79,7 +86,7 @@ export function followUps(
 ): { workloads: WorkloadKey[]; volumesOf: string[] } {
   const workloads = new Set<WorkloadKey | undefined>();
   const volumesOf: string[] = [];
-  for (const [id, drain] of Object.entries(rollout.drains)) {
+  for (const [id, drain] of Object.entries(rollout.work.drains)) {
     const name = cluster.nodes.get(id)?.name;
     const moving = name === undefined ? undefined : pods.get(name)?.filter(mustMove);
     if (name === undefined || !moving) continue;

@@ -39,9 +39,9 @@ export function wayBackFrom(record: PoolRecord, observation: Observation, to: Re
 }
 
 /** Takes note of a pool as it is. Drift that is there already waits for a person. */
-export function adopt(record: PoolRecord, pool: PoolView, healthy: readonly PoolNode[]): void {
-  record.good ??= lastKnownGood(record, pool, healthy, pool.target.id);
-  record.seen ??= pool.target;
+export function adopt(record: PoolRecord, pool: PoolView, healthy: readonly PoolNode[]): PoolRecord {
+  const good = record.good ?? lastKnownGood(record, pool, healthy, pool.target.id);
+  return { ...record, good, seen: record.seen ?? pool.target };
 }
 
 /** Where `rollback` on an idle pool goes. */

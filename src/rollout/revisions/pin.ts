@@ -1,95 +1,82 @@
-import { canonical, type Json } from '../model/json.ts';
-import type { FleetView, Observation } from '../model/observation.ts';
-import type { PoolHead, Revision } from '../model/pool.ts';
-import type { Proposal } from '../state/effects.ts';
+import { canonical } from '../model/json.ts';
+import type { Observation } from '../model/observation.ts';
+import type { PoolView, Revision } from '../model/pool.ts';
+import { type Effect, log, type WriteAllowance, wake, writeAllowanceOf, writePool } from '../state/effects.ts';
 import { reflects } from '../state/ledger.ts';
-import type { PoolRecord } from '../state/record.ts';
+import type { Pin, PoolRecord } from '../state/record.ts';
+import type { OwnerIntent } from './owner-intent.ts';
 import { whyForbidden } from './quarantine.ts';
 
-/** What the pool's owner asks for, seen through any pin of ours. */
-export interface OwnerIntent {
-  readonly revision: Revision;
-  readonly definition: Json;
-  /** Our pin is what the pool has now. */
-  readonly pinned: boolean;
+export interface PinPlan {
+  readonly pin: Pin | undefined;
+  /** `in-place`: the pool launches the revision. `pending`: a write is due, or no read has shown it yet. */
+  readonly state: 'in-place' | 'pending';
+  /** A write among them is the first of its step, and so is sent. */
+  readonly effects: readonly Effect[];
 }
 
-export function ownerIntentOf({ pin }: PoolRecord, head: PoolHead, floating: Revision | undefined): OwnerIntent {
-  if (pin && floating && pin.revisions.includes(head.target.id)) {
-    const definition = canonical(head.definition);
-    const ours = definition !== canonical(pin.definition) && (pin.seenAs ?? definition) === definition;
-    if (ours) return { revision: floating, definition: pin.definition, pinned: true };
+/** What the pin planner goes by. On a supervised pool it only keeps the books: the provider's upgrade sets the definition. */
+interface PinInput {
+  readonly pin: Pin | undefined;
+  readonly owner: OwnerIntent;
+  readonly pool: PoolView;
+  readonly supervised: boolean;
+  /** The read is late enough to show our last write of the definition. */
+  readonly current: boolean;
+  readonly allowance: WriteAllowance;
+  readonly now: number;
+}
+
+/** Gives the pool its owner's definition back. The pin is forgotten only once a read shows that. */
+function unpin({ pin, owner, supervised, current, allowance, now }: PinInput): PinPlan {
+  if (!pin) return { pin, state: 'in-place', effects: [] };
+  if (owner.pinned && supervised) return { pin, state: 'in-place', effects: [] };
+  if (!current) return { pin, state: 'pending', effects: [] };
+  if (!owner.pinned) {
+    const text = `the pool follows its own definition again, which launches ${owner.revision.label}`;
+    return { pin: undefined, state: 'in-place', effects: [log('unpinned', text)] };
   }
-  return { revision: head.target, definition: head.definition, pinned: false };
+  if (allowance.writes === 0) return { pin, state: 'pending', effects: [wake(allowance.retryInMs)] };
+  const effects = [writePool({ kind: 'point', definition: owner.definition })];
+  return { pin: { ...pin, changedAt: now }, state: 'pending', effects };
 }
 
-/** What an idle pool should launch: its owner's wish, unless that is barred or was passed over. */
-export function restingRevision(record: PoolRecord, owner: OwnerIntent, fleet: FleetView): Revision {
-  const held = whyForbidden(record, owner.revision, fleet) !== undefined || record.passedOver === owner.revision.id;
-  return held && record.good && record.good.source !== null ? record.good : owner.revision;
+/** `because` is told to a person, once. */
+function pinTo(revision: Revision, because: string | undefined, input: PinInput): PinPlan {
+  const { pin, owner, pool, supervised, current, allowance, now } = input;
+  if (pin && owner.pinned && pool.target.id === revision.id) {
+    const firstSight = current && pin.seenAs === undefined;
+    const seen = firstSight ? { ...pin, revisions: [revision.id], seenAs: canonical(pool.definition) } : pin;
+    return { pin: seen, state: 'in-place', effects: [] };
+  }
+  const state = supervised ? 'in-place' : 'pending';
+  const alreadySent = pin?.revisions.at(-1) === revision.id && pin.seenAs === undefined;
+  if (alreadySent && (!current || supervised)) return { pin, state, effects: [] };
+  if (!supervised && allowance.writes === 0) return { pin, state, effects: [wake(allowance.retryInMs)] };
+
+  const revisions = [...(owner.pinned ? [pool.target.id] : []), revision.id];
+  return {
+    pin: { revisions, label: revision.label, definition: owner.definition, changedAt: now },
+    state,
+    effects: [
+      ...(supervised ? [] : [writePool({ kind: 'pin', revision })]),
+      ...(because && !alreadySent ? [log('pinned', `pinned to ${revision.label}, because ${because}`)] : []),
+    ],
+  };
 }
 
-/**
- * Makes the pool launch `revision`: by its owner's own definition if that gives it, and by a pin if not. True once
- * it does. On a supervised pool this only keeps the books, since the provider's upgrade sets the definition.
- */
-export function aim(
+/** Makes the pool launch `revision`: by its owner's own definition if that gives it, and by a pin if not. */
+export function planPin(
   record: PoolRecord,
   owner: OwnerIntent,
   revision: Revision,
-  observation: Observation,
-  out: Proposal,
-): boolean {
-  const { pool, at } = observation;
+  { pool, at, fleet }: Pick<Observation, 'pool' | 'at' | 'fleet'>,
+  now: number,
+): PinPlan {
   const { pin } = record;
-  const writes = pool.upgrade === undefined;
   const current = !pin || reflects(pool, at, pin.changedAt);
-
-  if (revision.id === owner.revision.id) {
-    if (pin && owner.pinned) {
-      if (writes && current && out.write({ kind: 'point', definition: owner.definition })) {
-        record.pin = { ...pin, changedAt: out.now };
-      }
-      return !writes;
-    }
-    if (pin && current) {
-      record.pin = undefined;
-      out.say('unpinned', `the pool follows its own definition again, which launches ${revision.label}`);
-    }
-    return current;
-  }
-
-  if (pin && owner.pinned && pool.target.id === revision.id) {
-    if (current && pin.seenAs === undefined)
-      record.pin = { ...pin, revisions: [revision.id], seenAs: canonical(pool.definition) };
-    return true;
-  }
-  const alreadySent = pin?.revisions.at(-1) === revision.id && pin.seenAs === undefined;
-  if (alreadySent && (!current || !writes)) return !writes;
-  if (writes && !out.write({ kind: 'pin', revision })) return false;
-  const earlier = owner.pinned ? [pool.target.id] : [];
-  record.pin = {
-    revisions: [...earlier, revision.id],
-    label: revision.label,
-    definition: owner.definition,
-    changedAt: out.now,
-  };
-  const why = whyForbidden(record, owner.revision, observation.fleet);
-  if (why && !alreadySent) out.say('pinned', `pinned to ${revision.label}, because ${why}`);
-  return !writes;
-}
-
-/** Whether a step would find anything to do about the definition of an idle pool. It needs no list of nodes. */
-export function callsForLook(
-  record: PoolRecord,
-  head: PoolHead,
-  owner: OwnerIntent,
-  fleet: FleetView,
-  supervised: boolean,
-): boolean {
-  const resting = restingRevision(record, owner, fleet);
-  const granted = resting.id === owner.revision.id;
-  if (granted && owner.revision.id !== record.seen?.id) return true;
-  if (supervised) return !owner.pinned && (record.pin !== undefined || head.target.id !== record.seen?.id);
-  return resting.id !== head.target.id || (granted && record.pin !== undefined);
+  const allowance = writeAllowanceOf(record, pool, now);
+  const input = { pin, owner, pool, supervised: pool.upgrade !== undefined, current, allowance, now };
+  if (revision.id === owner.revision.id) return unpin(input);
+  return pinTo(revision, whyForbidden(record, owner.revision, fleet), input);
 }

@@ -15,11 +15,12 @@ export function quarantine(
   good: Revision | undefined,
   reason: string,
   at: number,
-): void {
+): PoolRecord {
   const { id, label, image, release } = bad;
   const blamesImage = image !== undefined && image !== good?.image;
   const others = record.quarantined.filter((entry) => entry.id !== id);
-  record.quarantined = [...others, { id, label, image, release, reason, at, blamesImage }].slice(-MOST_QUARANTINED);
+  const quarantined = [...others, { id, label, image, release, reason, at, blamesImage }].slice(-MOST_QUARANTINED);
+  return { ...record, quarantined };
 }
 
 /** Why the pool must not launch a revision, if it must not. */

@@ -1,57 +1,74 @@
-import type { Action, ClusterAction, PoolAction } from '../model/action.ts';
+import type { ClusterAction, PoolAction } from '../model/action.ts';
+import { SECOND_MS } from '../model/policy.ts';
 import type { PoolView } from '../model/pool.ts';
 import type { Entry } from './journal.ts';
 import type { PoolRecord } from './record.ts';
 
-/** Writes to a journal. */
-export interface Journal {
-  readonly now: number;
-  say(kind: Entry['kind'], text: string, node?: string): void;
+/** A journal entry before it has its place in the journal. */
+export type JournalLine = Pick<Entry, 'kind' | 'text' | 'node'>;
+
+/** Something that a step wants done. Gates, planners and `transition` return these, and do none of it themselves. */
+export type Effect =
+  | { readonly kind: 'log'; readonly line: JournalLine }
+  /** Sent only if the pool's write rate allows it and every write before it. `because` is logged only then. */
+  | {
+      readonly kind: 'write-pool';
+      readonly action: PoolAction;
+      readonly because: readonly JournalLine[];
+      /** It puts back a change of ours, and so needs no undoing itself. */
+      readonly restores?: true;
+    }
+  | { readonly kind: 'write-cluster'; readonly action: ClusterAction }
+  /** The next step is to come within this time. */
+  | { readonly kind: 'wake'; readonly inMs: number };
+
+/** A pool's record as it is to be, and what goes with that. */
+export interface Change {
+  readonly record: PoolRecord;
+  readonly effects: readonly Effect[];
 }
 
-/** Collects what a step will do, and keeps it within the pool's write rate. */
-export interface Proposal extends Journal {
-  readonly actions: readonly Action[];
-  /** False if the pool takes no write now. Then nothing was proposed, and nothing may be recorded as sent. */
-  write(action: PoolAction): boolean;
-  act(action: ClusterAction): void;
-  /** Asks for the next step within this time. */
-  wake(inMs: number): void;
-  waitMs(): number;
+export function log(kind: Entry['kind'], text: string, node?: string): Effect {
+  return { kind: 'log', line: { kind, text, node } };
 }
 
-export function journalOf(draft: PoolRecord, now: number): Journal {
-  return {
-    now,
-    say(kind, text, node) {
-      draft.entries += 1;
-      draft.journal.push({ seq: draft.entries, at: now, rollout: draft.rollout?.id, kind, node, text });
-    },
-  };
+export function writePool(action: PoolAction, ...because: JournalLine[]): Effect {
+  return { kind: 'write-pool', action, because };
 }
 
-export function proposalFor(draft: PoolRecord, pool: PoolView, now: number): Proposal {
-  const actions: Action[] = [];
-  let waitMs = Number.POSITIVE_INFINITY;
-  const wake = (inMs: number): void => {
-    waitMs = Math.min(waitMs, Math.max(0, inMs));
-  };
-  return {
-    ...journalOf(draft, now),
-    actions,
-    wake,
-    waitMs: () => waitMs,
-    act: (action) => void actions.push(action),
-    write(action) {
-      const { writeEveryMs, readEveryMs } = pool.traits;
-      const dueInMs = writeEveryMs > 0 && draft.rollout ? draft.rollout.lastWriteAt + writeEveryMs - now : 0;
-      if (pool.busy !== undefined || dueInMs > 0) {
-        wake(Math.max(dueInMs, readEveryMs, 1000));
-        return false;
-      }
-      if (draft.rollout) draft.rollout.lastWriteAt = now;
-      actions.push(action);
-      return true;
-    },
-  };
+export function restorePool(action: PoolAction): Effect {
+  return { kind: 'write-pool', action, because: [], restores: true };
+}
+
+export function writeCluster(action: ClusterAction): Effect {
+  return { kind: 'write-cluster', action };
+}
+
+export function wake(inMs: number): Effect {
+  return { kind: 'wake', inMs };
+}
+
+/** A `protect` of no nodes only notes that from now on we protect them. It is never sent. */
+export function isCall(action: PoolAction): boolean {
+  return action.kind !== 'protect' || action.nodes.length > 0;
+}
+
+export function poolCallsIn(effects: readonly Effect[]): PoolAction[] {
+  return effects.flatMap((effect) => (effect.kind === 'write-pool' && isCall(effect.action) ? [effect.action] : []));
+}
+
+export interface WriteAllowance {
+  /** How many writes the pool takes in this step. */
+  readonly writes: number;
+  /** When to come back for one that it does not take. */
+  readonly retryInMs: number;
+}
+
+export function writeAllowanceOf({ rollout }: PoolRecord, pool: PoolView, now: number): WriteAllowance {
+  const { writeEveryMs, readEveryMs } = pool.traits;
+  const rationed = writeEveryMs > 0 && rollout !== undefined;
+  const dueInMs = rationed ? rollout.work.lastWriteAt + writeEveryMs - now : 0;
+  const retryIn = (ms: number): number => Math.max(ms, readEveryMs, SECOND_MS);
+  if (pool.busy !== undefined || dueInMs > 0) return { writes: 0, retryInMs: retryIn(dueInMs) };
+  return { writes: rationed ? 1 : Number.POSITIVE_INFINITY, retryInMs: retryIn(writeEveryMs) };
 }

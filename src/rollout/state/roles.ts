@@ -1,44 +1,42 @@
-import { isLive, type PoolNode, type PoolView, type Revision } from '../model/pool.ts';
-import type { Rollout } from './record.ts';
+import { isLive, type PoolNode } from '../model/pool.ts';
+import { isPartial, type Rollout } from './rollout.ts';
 
 export type Role =
   /** To be replaced. */
   | 'outdated'
-  /** New in this leg, so its health decides. */
-  | 'fresh'
+  /** Brought by this direction of the rollout, so its health decides. */
+  | 'new'
   /** Was there before, and stays. */
   | 'unchanged';
 
-/** The revision that the present leg brings the pool to. */
-export function goalOf(rollout: Rollout): Revision {
-  return rollout.leg.kind === 'back' && rollout.from ? rollout.from : rollout.to;
-}
-
-/** Repair and `maxNodeAge` replace the nodes that they name, and leave any drift to a person. */
-export function isPartial(rollout: Rollout): boolean {
-  return rollout.cause === 'repair' || rollout.cause === 'age';
-}
-
 export function isWrongRevision(rollout: Rollout, revision: string): boolean {
-  if (rollout.leg.kind === 'abort' || isPartial(rollout)) return false;
-  return rollout.leg.kind === 'back' ? rollout.tried.includes(revision) : revision !== rollout.to.id;
+  switch (rollout.lifecycle.direction) {
+    case 'forward':
+      return !isPartial(rollout) && revision !== rollout.to.id;
+    case 'back':
+      return rollout.lifecycle.onTrial.includes(revision);
+    case 'abort':
+      return false;
+  }
 }
 
-/** Of a revision on trial, or failed in this leg. */
-export function isOnTrial({ tried, leg }: Rollout, { id, revision }: PoolNode): boolean {
-  return tried.includes(revision) || id in leg.failed;
+/** Of a revision on trial, or failed in this direction. */
+export function isOnTrial({ lifecycle, health }: Rollout, { id, revision }: PoolNode): boolean {
+  return lifecycle.onTrial.includes(revision) || id in health.failed;
 }
 
 export function rolesOf(rollout: Rollout): (node: PoolNode) => Role {
-  const { leg, drains, tried } = rollout;
-  const condemned = new Set(leg.condemned);
+  const { lifecycle, health, work } = rollout;
+  const toReplace = new Set(work.toReplace);
   return ({ id, revision, launchedAt }) => {
-    if (isWrongRevision(rollout, revision) || condemned.has(id) || id in leg.failed || id in drains) return 'outdated';
-    return tried.includes(revision) || launchedAt === undefined || launchedAt > leg.cutoff ? 'fresh' : 'unchanged';
+    if (isWrongRevision(rollout, revision) || toReplace.has(id) || id in health.failed || id in work.drains)
+      return 'outdated';
+    const launchedSince = launchedAt === undefined || launchedAt > lifecycle.newestLaunchAt;
+    return launchedSince || lifecycle.onTrial.includes(revision) ? 'new' : 'unchanged';
   };
 }
 
 /** The nodes that count: a read may still list one that we have deleted. */
-export function presentNodes(rollout: Rollout | undefined, pool: PoolView): PoolNode[] {
-  return pool.nodes.filter((node) => isLive(node) && !(rollout && node.id in rollout.ledger.removed));
+export function presentNodes({ work }: Rollout, nodes: readonly PoolNode[]): PoolNode[] {
+  return nodes.filter((node) => isLive(node) && !(node.id in work.ledger.removed));
 }

@@ -1,8 +1,8 @@
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { command } from '../../../src/engine/index.ts';
 import { importEstate } from '../../../src/import/estate.ts';
+import { command } from '../../../src/library/index.ts';
 import { attempt } from '../../contracts/node-pool.ts';
 import { published } from '../../rigs/gcp/deployment.ts';
 import { configOf, engineOn, virtualGcp } from '../../rigs/gcp/engine.ts';

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, it } from 'vitest';
 import { gcpCloud } from '../../../src/adapters/gcp/cloud.ts';
 import { gcpManifest } from '../../../src/adapters/gcp/manifest.ts';
 import { publish } from '../../../src/config/published.ts';
-import { adoptPool, command, listHistory, readRecord } from '../../../src/engine/index.ts';
+import { adoptPool, command, listHistory, readRecord } from '../../../src/library/index.ts';
 import { connect } from '../../../src/wiring/sites.ts';
 import { deploy, groupChanged, packageFunctions, published } from '../../rigs/gcp/deployment.ts';
 import { configOf } from '../../rigs/gcp/engine.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { awsCloud } from '../../../src/adapters/aws/cloud.ts';
 import { awsManifest } from '../../../src/adapters/aws/manifest.ts';
 import { loadConfig } from '../../../src/config/load.ts';
-import { adoptPool, readRecord, requestFor, runLocally, trigger } from '../../../src/engine/index.ts';
+import { adoptPool, readRecord, requestFor, runLocally, trigger } from '../../../src/library/index.ts';
 import { portOf } from '../../../src/simulator/group.ts';
 import { memoryStore } from '../../../src/simulator/memory-store.ts';
 import { connect } from '../../../src/wiring/sites.ts';

@@ -1,5 +1,5 @@
 import { azureCloud } from '../../../src/adapters/azure/cloud.ts';
-import { adoptPool, readRecord, requestFor, runLocally, sweep } from '../../../src/engine/index.ts';
+import { adoptPool, readRecord, requestFor, runLocally, sweep } from '../../../src/library/index.ts';
 import { defaultPolicy } from '../../../src/rollout/model/policy.ts';
 import { anyTime } from '../../../src/rollout/model/schedule.ts';
 import { memoryStore } from '../../../src/simulator/memory-store.ts';

@@ -1,23 +1,27 @@
 import type { AssessedNode } from '../../health/assess.ts';
-import type { ClusterNode, Pod } from '../../model/cluster.ts';
-import type { Observation } from '../../model/observation.ts';
+import type { Pod, WorkloadKey } from '../../model/cluster.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/policy.ts';
 import { counted, listed } from '../../model/wording.ts';
-import type { Proposal } from '../../state/effects.ts';
-import type { Drain, Rollout } from '../../state/record.ts';
+import { type Effect, log, wake, writeCluster } from '../../state/effects.ts';
+import { isWrongRevision } from '../../state/roles.ts';
+import type { Drain, Work } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
+import { attachedVolumes, unreadyWorkload } from './aftermath.ts';
 import { type Blocker, mustMove, nameOf } from './blockers.ts';
-import type { Mover } from './eviction.ts';
+import { type Mover, moverFor } from './eviction.ts';
 
 /** A pod this long past its grace period is held by a finalizer or a stuck kubelet, and runs nothing worth waiting for. */
 const STUCK_MS = MINUTE_MS;
 const BUDGET_POLL_MS = SECOND_MS / 2;
 
-export function beginDrain(rollout: Rollout, member: AssessedNode, because: string, out: Proposal): void {
-  const { node, kube } = member;
-  rollout.drains[node.id] = {
-    startedAt: out.now,
-    timedFrom: out.now,
+export function beginDrains(
+  { rollout, now }: PlanInput,
+  admitted: readonly { readonly one: AssessedNode; readonly because: string }[],
+): { work: Work; effects: Effect[] } {
+  const { work } = rollout;
+  const drain: Drain = {
+    startedAt: now,
+    timedFrom: now,
     tolerant: [],
     volumes: [],
     workloads: {},
@@ -25,19 +29,24 @@ export function beginDrain(rollout: Rollout, member: AssessedNode, because: stri
     refusals: {},
     blocked: false,
   };
-  out.say('drain', `in ${node.zone}: ${because}`, node.id);
-  if (!kube) return;
-  out.act({ kind: 'announce', node: kube, reason: 'Draining', message: because, warning: false });
-  out.wake(0);
+  const drains = { ...work.drains, ...Object.fromEntries(admitted.map(({ one }) => [one.node.id, drain])) };
+  const wrong = admitted.filter(({ one }) => isWrongRevision(rollout, one.node.revision)).length;
+  const effects = admitted.flatMap(({ one: { node, kube }, because }) => [
+    log('drain', `in ${node.zone}: ${because}`, node.id),
+    ...(kube
+      ? [writeCluster({ kind: 'announce', node: kube, reason: 'Draining', message: because, warning: false }), wake(0)]
+      : []),
+  ]);
+  return { work: { ...work, drains, wrongRevisionDrains: work.wrongRevisionDrains + wrong }, effects };
 }
 
-/** Notes, before anything is evicted, what the drain will have to wait for. */
-function noted(drain: Drain, pods: readonly Pod[], observation: Observation, now: number): Drain {
-  const workloads: Drain['workloads'] = {};
-  for (const pod of pods) {
-    const workload = pod.workload === undefined ? undefined : observation.workloads.get(pod.workload);
-    if (pod.workload === undefined || !workload) continue;
-    workloads[pod.workload] = [Math.max(0, workload.desired - workload.ready), (workloads[pod.workload]?.[1] ?? 0) + 1];
+/** Notes, at the first sight of the cordon and before anything is evicted, what the drain will have to wait for. */
+function noteBaseline({ workloads: known, now }: PlanInput, drain: Drain, pods: readonly Pod[]): Drain {
+  const workloads: Record<WorkloadKey, readonly [number, number]> = {};
+  for (const { workload: key } of pods) {
+    const workload = key === undefined ? undefined : known.get(key);
+    if (key === undefined || !workload) continue;
+    workloads[key] = [Math.max(0, workload.desired - workload.ready), (workloads[key]?.[1] ?? 0) + 1];
   }
   return {
     ...drain,
@@ -48,126 +57,103 @@ function noted(drain: Drain, pods: readonly Pod[], observation: Observation, now
   };
 }
 
-/** Pods that fit nowhere while the pool is short get their room only when a bad node has given up its place. */
-function makesRoom({ leg }: Rollout, { node, onTrial }: AssessedNode, { members, size }: PlanInput): boolean {
-  const isBad = (leg.kind === 'back' && onTrial) || node.id in leg.failed;
-  return isBad && members.filter(({ serving }) => serving).length < size;
+/** How one drain stands in this step. With nothing to wait for, its node is empty. */
+interface DrainStep {
+  readonly wait?: Blocker | undefined;
+  /** Time alone will not end the wait. */
+  readonly blocked?: boolean;
+  readonly effects?: readonly Effect[];
 }
 
-/** A workload is back when it lacks no more than it did before, and than later drains have taken since. */
-function unreadyWorkload(rollout: Rollout, member: AssessedNode, drain: Drain, input: PlanInput): Blocker | undefined {
-  const { id } = member.node;
-  const later = Object.entries(rollout.drains).filter(
-    ([otherId, { startedAt }]) => startedAt > drain.startedAt || (startedAt === drain.startedAt && otherId > id),
-  );
-  for (const [key, [lackedBefore]] of Object.entries(drain.workloads)) {
-    const workload = input.observation.workloads.get(key);
-    if (!workload || workload.desired - workload.ready <= lackedBefore) continue;
-    const takenSince = later.reduce((sum, [, other]) => sum + (other.workloads[key]?.[1] ?? 0), 0);
-    if (workload.desired - workload.ready <= lackedBefore + takenSince) continue;
-    if (workload.unschedulable && makesRoom(rollout, member, input)) continue;
-    const why = workload.unschedulable ? ` (${workload.unschedulable})` : '';
-    return {
-      text: `${workload.name} has ${workload.ready} of ${workload.desired} pods Ready${why}`,
-      wayOut: 'Find out why its new pods do not start',
-    };
-  }
-  return undefined;
-}
+function stepDrain(input: PlanInput, one: AssessedNode, drain: Drain, move: Mover): DrainStep {
+  const { node, kube, pods = [] } = one;
+  const { now, readAt, workloads } = input;
+  const policy = input.rollout.policy.drain;
+  if (!kube) return {};
+  if (!kube.marks.includes('cordon')) return { wait: { text: 'the cordon', wayOut: 'Find out who uncordons it' } };
 
-function attachedVolumes(
-  drain: Drain,
-  kube: ClusterNode,
-  staying: readonly Pod[],
-  seen: Observation,
-): Blocker | undefined {
-  if (!kube.ready) return undefined;
-  const inUse = new Set(staying.flatMap((pod) => pod.volumes));
-  const attached = seen.attachments.get(kube.name) ?? [];
-  const volumes = drain.volumes.filter((volume) => attached.includes(volume) && !inUse.has(volume));
-  if (volumes.length === 0) return undefined;
-  return { text: `volume ${listed(volumes)} is still attached`, wayOut: "Look at the CSI driver's controller" };
-}
-
-/**
- * Takes one drain a step further, and records what it waits for. True if this very step saw the node empty, which
- * is the only licence to remove it.
- */
-export function advanceDrain(
-  rollout: Rollout,
-  member: AssessedNode,
-  input: PlanInput,
-  move: Mover,
-  out: Proposal,
-): boolean {
-  const { node, kube } = member;
-  const { observation } = input;
-  const policy = rollout.policy.drain;
-  const before = rollout.drains[node.id];
-  if (!before) return false;
-  const record = (drain: Drain, wait: Blocker | undefined, blocked = false): boolean => {
-    if (blocked && !before.blocked && wait) out.say('blocked', wait.text, node.id);
-    if (!wait && before.drainedAt === undefined) {
-      const { drains, drainMs } = rollout.timings;
-      rollout.timings = { ...rollout.timings, drains: drains + 1, drainMs: drainMs + out.now - drain.startedAt };
-    }
-    const drainedAt = wait ? undefined : (before.drainedAt ?? out.now);
-    const rest = wait ? {} : { workloads: {}, volumes: [], refusals: {} };
-    const timedFrom = wait && before.drainedAt !== undefined ? out.now : drain.timedFrom;
-    rollout.drains[node.id] = {
-      ...drain,
-      ...rest,
-      waitingFor: wait?.text,
-      wayOut: wait?.wayOut,
-      blocked,
-      drainedAt,
-      timedFrom,
-    };
-    return !wait;
-  };
-
-  if (!kube) return record(before, undefined);
-  if (!kube.marks.includes('cordon'))
-    return record(before, { text: 'the cordon', wayOut: 'Find out who uncordons it' });
-  const all = observation.pods.get(kube.name);
-  if (!all) return false;
-
-  const drain = before.cordonedAt === undefined ? noted(before, all.filter(mustMove), observation, out.now) : before;
-  const cameBack = (pod: Pod): boolean => pod.toleratesCordon && !drain.tolerant.includes(pod.uid);
-  const isGone = ({ goneBy }: Pod): boolean =>
-    goneBy !== undefined && observation.at > goneBy + (kube.ready ? STUCK_MS : 0);
-  const holding = all.filter((pod) => mustMove(pod) && !cameBack(pod) && !isGone(pod));
-  const toMove = holding.filter((pod) => pod.goneBy === undefined);
-
-  const balancedInMs = (drain.cordonedAt ?? out.now) + policy.balancerDelayMs - out.now;
+  const balancedInMs = (drain.cordonedAt ?? now) + policy.balancerDelayMs - now;
   if (balancedInMs > 0) {
-    out.wake(balancedInMs);
-    return record(drain, { text: 'load balancers to let go', wayOut: 'Lower drain.balancerDelay' });
+    return {
+      wait: { text: 'load balancers to let go', wayOut: 'Lower drain.balancerDelay' },
+      effects: [wake(balancedInMs)],
+    };
   }
 
-  const forced = policy.onTimeout === 'force' && out.now - drain.timedFrom > policy.timeoutMs;
-  const moves = toMove.map((pod) => move(member, drain, pod, forced));
-  for (const { action } of moves) if (action) out.act(action);
+  const cameBack = (pod: Pod): boolean => pod.toleratesCordon && !drain.tolerant.includes(pod.uid);
+  const isGone = ({ goneBy }: Pod): boolean => goneBy !== undefined && readAt > goneBy + (kube.ready ? STUCK_MS : 0);
+  const left = pods.filter((pod) => mustMove(pod) && !cameBack(pod) && !isGone(pod));
+  const forced = policy.onTimeout === 'force' && now - drain.timedFrom > policy.timeoutMs;
+  const moves = left.filter((pod) => pod.goneBy === undefined).map((pod) => move(one, drain, pod, forced));
+
   const stuck = moves.find(({ blocker, passing }) => blocker && !passing)?.blocker;
   const queued = moves.find(({ passing }) => passing)?.blocker;
   const moving = moves.some(({ action, blocker }) => action && !blocker);
+  const effects = moves.flatMap(({ action }) => (action ? [writeCluster(action)] : []));
   // A budget frees its next pod within seconds; asking at once is what makes a tight budget quick.
-  if (moving || (queued && out.now - drain.timedFrom < MINUTE_MS)) out.wake(BUDGET_POLL_MS);
-  if (stuck) return record(drain, kube.ready ? stuck : { ...stuck, text: `the node is dead, and ${stuck.text}` }, true);
-  if (queued) return record(drain, queued);
-  if (holding.length > 0) {
-    const text = holding.length === 1 ? `pod ${listed(holding.map(nameOf))}` : counted(holding.length, 'pod');
-    return record(drain, { text: `${text} to end`, wayOut: 'Raise drain.timeout above their grace period' });
+  if (moving || (queued && now - drain.timedFrom < MINUTE_MS)) effects.push(wake(BUDGET_POLL_MS));
+  if (stuck)
+    return {
+      wait: kube.ready ? stuck : { ...stuck, text: `the node is dead, and ${stuck.text}` },
+      blocked: true,
+      effects,
+    };
+  if (queued) return { wait: queued, effects };
+  if (left.length > 0) {
+    const text = left.length === 1 ? `pod ${listed(left.map(nameOf))}` : counted(left.length, 'pod');
+    return { wait: { text: `${text} to end`, wayOut: 'Raise drain.timeout above their grace period' }, effects };
   }
-  if (forced) return record(drain, undefined);
+  if (forced) return {};
 
-  const staying = all.filter((pod) => pod.goneBy === undefined);
-  const wait = attachedVolumes(drain, kube, staying, observation) ?? unreadyWorkload(rollout, member, drain, input);
-  if (!wait && before.drainedAt === undefined) {
-    for (const pod of all.filter((pod) => mustMove(pod) && cameBack(pod))) {
-      const name = observation.workloads.get(pod.workload ?? '')?.name ?? `pod ${nameOf(pod)}`;
-      out.say('note', `${name} tolerates the cordon and came back, so it does not hold the node`, node.id);
+  const wait = attachedVolumes(one, drain) ?? unreadyWorkload(input, one, drain);
+  if (wait || drain.drainedAt !== undefined) return { wait };
+  const notes = pods
+    .filter((pod) => mustMove(pod) && cameBack(pod))
+    .map(
+      (pod) =>
+        `${workloads.get(pod.workload ?? '')?.name ?? `pod ${nameOf(pod)}`} tolerates the cordon and came back, so it does not hold the node`,
+    );
+  return { effects: notes.map((note) => log('note', note, node.id)) };
+}
+
+function drainAfter(drain: Drain, { wait, blocked = false }: DrainStep, now: number): Drain {
+  const common = { ...drain, waitingFor: wait?.text, wayOut: wait?.wayOut, blocked };
+  if (!wait) return { ...common, drainedAt: drain.drainedAt ?? now, workloads: {}, volumes: [], refusals: {} };
+  // A pod that lands on a drained node gets the whole of `drain.timeout`.
+  return { ...common, drainedAt: undefined, timedFrom: drain.drainedAt === undefined ? drain.timedFrom : now };
+}
+
+export interface DrainsAdvanced {
+  readonly work: Work;
+  readonly effects: readonly Effect[];
+  /** The nodes that this very step saw empty, which is the only licence to remove one. */
+  readonly empty: readonly AssessedNode[];
+}
+
+/** Takes each drain a step further, and notes what it waits for. */
+export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[]): DrainsAdvanced {
+  const { now, rollout } = input;
+  const move = moverFor(input);
+  const drains = { ...rollout.work.drains };
+  const effects: Effect[] = [];
+  const empty: AssessedNode[] = [];
+  let { drainTimes } = rollout.work;
+  for (const one of draining) {
+    const { node, kube, pods } = one;
+    const before = drains[node.id];
+    const cordoned = kube?.marks.includes('cordon') === true;
+    if (!before || (cordoned && !pods)) continue;
+    const isFirstSight = cordoned && pods && before.cordonedAt === undefined;
+    const drain = isFirstSight ? noteBaseline(input, before, pods.filter(mustMove)) : before;
+    const step = stepDrain(input, one, drain, move);
+    drains[node.id] = drainAfter(drain, step, now);
+    effects.push(...(step.effects ?? []));
+    if (step.wait && step.blocked && !before.blocked) effects.push(log('blocked', step.wait.text, node.id));
+    if (step.wait) continue;
+    empty.push(one);
+    if (before.drainedAt === undefined) {
+      drainTimes = { count: drainTimes.count + 1, totalMs: drainTimes.totalMs + now - drain.startedAt };
     }
   }
-  return record(drain, wait);
+  return { work: { ...rollout.work, drains, drainTimes }, effects, empty };
 }

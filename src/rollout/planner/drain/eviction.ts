@@ -1,7 +1,7 @@
 import type { AssessedNode } from '../../health/assess.ts';
 import type { ClusterAction } from '../../model/action.ts';
 import type { Pod } from '../../model/cluster.ts';
-import type { Drain, Rollout } from '../../state/record.ts';
+import type { Drain } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
 import { type Blocker, budgetBlocker, isAirtight, missingLabels, nameOf, permanentBlocker } from './blockers.ts';
 
@@ -16,37 +16,37 @@ export interface Move {
   readonly passing?: boolean;
 }
 
-export type Mover = (member: AssessedNode, drain: Drain, pod: Pod, forced: boolean) => Move;
+export type Mover = (one: AssessedNode, drain: Drain, pod: Pod, forced: boolean) => Move;
 
 /** Tells whether some Node that stays has a label. Undefined until the pool has such a Node to learn from. */
-function lastingLabels({ members, observation }: PlanInput): ((label: string) => boolean) | undefined {
-  const staying = members.filter(({ role, serving }) => role !== 'outdated' && serving);
+function lastingLabels({ nodes, cluster }: PlanInput): ((label: string) => boolean) | undefined {
+  const staying = nodes.filter(({ role, serving }) => role !== 'outdated' && serving);
   if (staying.length === 0) return undefined;
   return (label) => {
     const [key = '', value] = label.split('=');
     // A zone is not lost with its last node: the replacement may be on its way there.
-    if (/^(topology|failure-domain)\./.test(key) || observation.cluster?.foreignLabels.has(label)) return true;
+    if (/^(topology|failure-domain)\./.test(key) || cluster?.foreignLabels.has(label)) return true;
     return staying.some(({ kube }) => kube?.labels[key] === value);
   };
 }
 
 /** Decides pod by pod, and spends each budget's allowance once over all the drains of a step. */
-export function moverFor(rollout: Rollout, input: PlanInput): Mover {
-  const { policy, leg } = rollout;
+export function moverFor(input: PlanInput): Mover {
+  const { policy, lifecycle } = input.rollout;
   const spent = new Map<string, number>();
   const hasLabel = lastingLabels(input);
   let evictions = 0;
 
   return ({ node, onTrial, down }, drain, pod, forced) => {
     // Its budget would keep a pod that a bad node broke on that node for ever.
-    const stranded = leg.kind === 'back' && onTrial && !pod.ready;
+    const stranded = lifecycle.direction === 'back' && onTrial && !pod.ready;
     if (forced || stranded) return { action: { kind: 'delete-pod', pod } };
 
-    const standing = permanentBlocker(pod, policy.drain);
-    if (standing) return { blocker: standing };
+    const permanent = permanentBlocker(pod, policy.drain);
+    if (permanent) return { blocker: permanent };
     const lost = hasLabel && pod.ready && !down ? missingLabels(pod, hasLabel) : [];
     if (lost.length > 0) {
-      const workload = input.observation.workloads.get(pod.workload ?? '')?.name ?? `pod ${nameOf(pod)}`;
+      const workload = input.workloads.get(pod.workload ?? '')?.name ?? `pod ${nameOf(pod)}`;
       const text = `${workload} needs the node label ${lost.join(', ')}, which no new node has`;
       return { blocker: { text, wayOut: 'Label the new nodes, and add the label to their template' } };
     }
@@ -71,7 +71,7 @@ export function moverFor(rollout: Rollout, input: PlanInput): Mover {
       const text = `the successor of pod ${nameOf(pod)} is not Ready yet`;
       return { blocker: { text, wayOut: 'Find out why it does not start' }, passing: true };
     }
-    if (key && restarts && input.observation.workloads.get(key)?.restartable) {
+    if (key && restarts && input.workloads.get(key)?.restartable) {
       return { action: { kind: 'restart', drain: node.id, workload: key } };
     }
     return { blocker: budgetBlocker(pod, budget), passing: !isAirtight(budget) };

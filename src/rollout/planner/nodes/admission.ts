@@ -2,169 +2,186 @@ import type { AssessedNode } from '../../health/assess.ts';
 import { roundedUp } from '../../model/amount.ts';
 import { counted } from '../../model/wording.ts';
 import { countByZone, isFullest, lackingByZone } from '../../model/zones.ts';
-import type { Proposal } from '../../state/effects.ts';
-import type { Rollout } from '../../state/record.ts';
-import { beginDrain } from '../drain/drain.ts';
-import { type NodeSets, nodeSetsOf, type PlanInput, type StepLimits, setAside, surplusOf } from '../plan-input.ts';
+import type { PlanInput } from '../plan-input.ts';
+import { type NodeSets, nodeSetsOf, surplusOf, whySkipped } from './node-sets.ts';
 import { inDrainOrder } from './order.ts';
+import type { StepLimits } from './strategies.ts';
 
 // Which nodes begin to drain in this step. Rule 1's floor is kept here, and nowhere else.
 
-/** How many serving nodes the pool can give up. A dead node that cannot be removed is a loss, but not by our doing. */
-function slackOf(rollout: Rollout, input: PlanInput, sets: NodeSets, window: StepLimits): number {
-  const stuckDraining = sets.draining.filter(({ node }) => rollout.drains[node.id]?.blocked);
-  const lost = [...sets.aside, ...sets.unchanged, ...stuckDraining].filter(({ down, onTrial }) => down && !onTrial);
-  const floor = input.size - Math.max(window.unavailable, lost.length);
-  return input.members.filter(({ serving }) => serving).length - floor;
+/** A node whose drain is to begin. */
+export interface Admitted {
+  readonly one: AssessedNode;
+  readonly because: string;
 }
 
-function freeDrains(rollout: Rollout, sets: NodeSets, window: StepLimits): number {
+/**
+ * How many serving nodes the pool can give up. At size 10 with `maxUnavailable: 1` and 11 serving, it is 2. A dead old
+ * node lowers the floor, since that loss is not our doing.
+ */
+function slackOf({ rollout, nodes, size }: PlanInput, sets: NodeSets, unavailable: number): number {
+  const stuckDraining = sets.draining.filter(({ node }) => rollout.work.drains[node.id]?.blocked);
+  const lost = [...sets.skipped, ...sets.unchanged, ...stuckDraining].filter(({ down, onTrial }) => down && !onTrial);
+  const floor = size - Math.max(unavailable, lost.length);
+  return nodes.filter(({ serving }) => serving).length - floor;
+}
+
+function freeDrains({ rollout }: PlanInput, sets: NodeSets, limits: StepLimits): number {
   const active = sets.draining.filter(({ node, down }) => {
-    const drain = rollout.drains[node.id];
+    const drain = rollout.work.drains[node.id];
     return drain?.drainedAt === undefined && !(down && drain?.blocked);
   });
-  return window.drainsAtOnce - active.length;
+  return limits.drainsAtOnce - active.length;
 }
 
-/** A drain with no cordon in place has cost nothing yet. If the pool cannot spare its node any more, it is called off. */
-export function callOffUnsafe(rollout: Rollout, input: PlanInput, window: StepLimits): void {
-  const open = input.members.filter(
-    ({ node, kube, down }) => node.id in rollout.drains && !kube?.marks.includes('cordon') && !down,
+/** A drain with no cordon in place has cost nothing yet. These are the ones whose nodes the pool cannot spare any more. */
+export function drainsToCallOff(input: PlanInput, limits: StepLimits): string[] {
+  const open = input.nodes.filter(
+    ({ node, kube, down }) => node.id in input.rollout.work.drains && !kube?.marks.includes('cordon') && !down,
   );
-  if (open.length === 0 || slackOf(rollout, input, nodeSetsOf(rollout, input), window) >= 0) return;
-  for (const { node } of open) delete rollout.drains[node.id];
+  if (open.length === 0 || slackOf(input, nodeSetsOf(input), limits.unavailable) >= 0) return [];
+  return open.map(({ node }) => node.id);
 }
 
-/** Begins the drains that the window and the limits allow. Says what holds the rest, if that is news to a person. */
-export function admitOutdated(
-  rollout: Rollout,
+export interface Admission {
+  readonly admitted: readonly Admitted[];
+  /** What keeps the other nodes waiting, if that is news to a person. */
+  readonly holdUp?: string | undefined;
+}
+
+/** Takes `due` nodes in drain order, while `most`, the free drains and the floor allow. */
+function admitInOrder(
   input: PlanInput,
   sets: NodeSets,
-  window: StepLimits,
-  out: Proposal,
-): string | undefined {
-  const { members, size, observation } = input;
-  const isBadAndIdle = (member: AssessedNode): boolean => member.onTrial && member.down;
-  const rejects = sets.waiting.filter(isBadAndIdle);
-  for (const member of rejects) beginDrain(rollout, member, member.reading.detail, out);
-  if (input.held !== undefined) return input.held;
+  limits: StepLimits,
+  due: readonly AssessedNode[],
+  most: number,
+  because?: string,
+): Admission {
+  const { rollout, nodes, size, pool } = input;
+  let slack = slackOf(input, sets, limits.unavailable);
+  const room = Math.min(most, freeDrains(input, sets, limits));
+  if (room <= 0 || (slack < 0 && !due.some(({ down }) => down))) return { admitted: [] };
 
-  const waiting = sets.waiting.filter((member) => !isBadAndIdle(member));
-  const healthyFresh = sets.fresh.filter(({ serving }) => serving);
-  const ailing = members.filter(({ health }) => health === 'unhealthy' || health === 'suspect').length;
-  const tooManyAil = ailing > roundedUp(rollout.policy.maxUnhealthy, size);
-  let slack = slackOf(rollout, input, sets, window);
-  let free = freeDrains(rollout, sets, window);
-  const atBarrier = waiting.length <= window.drainDownTo;
-  const surplus = surplusOf(input, sets, window);
-  const due = atBarrier ? waiting.filter((member) => surplus.has(member)) : waiting;
-  let allowance = atBarrier ? due.length : waiting.length - window.drainDownTo;
-  let replacements = waiting.length + sets.aside.length + sets.unchanged.length + healthyFresh.length - size;
-  let holdUp: string | undefined;
-  if (allowance <= 0 || free <= 0 || (slack < 0 && !due.some(({ down }) => down))) return undefined;
-
-  const { hard } = rollout.leg.survey;
-  const undrained = members.filter(({ node }) => !(node.id in rollout.drains));
-  const room = countByZone(
-    [],
-    members.filter(({ serving }) => serving),
-  );
-  const candidates = due.map((member) => ({
-    node: member.node,
-    member,
-    ailing: member.down || member.health === 'unhealthy',
-    difficulty: hard[member.node.id],
-  }));
+  const unwell = nodes.filter(({ health }) => health === 'unhealthy' || health === 'suspect').length;
+  const tooManyUnwell = unwell > roundedUp(rollout.policy.maxUnhealthy, size);
   // A suspect old node is about to be known as dead. The next replacement is kept for it.
-  const suspects = waiting.filter(({ serving, health }) => !serving && health === 'suspect').length;
-
-  const { zones } = observation.pool;
-  const lacking = rollout.evenZones
-    ? lackingByZone(zones, size, [...sets.fresh, ...sets.unchanged, ...sets.draining])
-    : new Map<string, number>();
-  inDrainOrder(
-    candidates,
-    { undrained: countByZone(zones, undrained), lacking },
-    ({ member, difficulty, ailing: first }) => {
-      const { node, serving, down } = member;
-      const cost = Number(serving);
-      if (allowance <= 0 || free <= 0) return 'enough';
-      if (!down && slack - cost < 0) return first || slack === 0 ? 'passed' : 'enough';
-      if (!down && !serving && !member.kube?.marks.includes('cordon')) {
-        // Nobody knows whether it serves, so it needs a replacement like one that does.
-        if (replacements + window.unavailable <= 0 || suspects > 0) return 'passed';
-      }
-      if (replacements <= 0 && tooManyAil) {
-        holdUp = `${counted(ailing, 'node')} of ${size} are unhealthy, more than maxUnhealthy, so each drain needs a healthy replacement first`;
-        return 'enough';
-      }
-      if (difficulty?.zonal && !down && (room.get(node.zone) ?? 0) - cost < 1) {
-        holdUp = `${node.id} holds volumes bound to ${node.zone}, where no other node could take them; a maxSurge of ${zones.length} puts a new node in every zone`;
-        return 'passed';
-      }
-      const covered = replacements > 0 ? 'its replacement is healthy' : 'within maxUnavailable';
-      const because = atBarrier ? 'a rollback would not need it, and a new node needs its place' : covered;
-      beginDrain(rollout, member, first ? member.reading.detail : because, out);
-      room.set(node.zone, (room.get(node.zone) ?? 0) - cost);
-      slack -= cost;
-      free -= 1;
-      allowance -= 1;
-      replacements -= 1;
-      return 'taken';
-    },
+  const anySuspect = sets.waiting.some(({ serving, health }) => !serving && health === 'suspect');
+  const healthyNew = sets.new.filter(({ serving }) => serving).length;
+  // Healthy new nodes that no drain has been set against yet.
+  let replacements = sets.waiting.length + sets.skipped.length + sets.unchanged.length + healthyNew - size;
+  const servingByZone = countByZone(
+    [],
+    nodes.filter(({ serving }) => serving),
   );
-  return holdUp;
+  const admitted: Admitted[] = [];
+  let holdUp: string | undefined;
+
+  const candidates = due.map((one) => ({
+    node: one.node,
+    one,
+    unhealthy: one.down || one.health === 'unhealthy',
+    difficulty: rollout.work.podScan.hard[one.node.id],
+  }));
+  const zones = {
+    undrained: countByZone(pool.zones, [...sets.new, ...sets.unchanged, ...sets.waiting, ...sets.skipped]),
+    lacking: rollout.evenZones
+      ? lackingByZone(pool.zones, size, [...sets.new, ...sets.unchanged, ...sets.draining])
+      : new Map<string, number>(),
+  };
+  inDrainOrder(candidates, zones, ({ one, difficulty, unhealthy }) => {
+    const { node, serving, down } = one;
+    const cost = Number(serving);
+    if (admitted.length >= room) return 'enough';
+    if (!down && slack - cost < 0) return unhealthy || slack === 0 ? 'passed' : 'enough';
+    // Nobody knows whether such a node serves, so it needs a replacement like one that does.
+    const inDoubt = !down && !serving && !one.kube?.marks.includes('cordon');
+    if (inDoubt && (replacements + limits.unavailable <= 0 || anySuspect)) return 'passed';
+    if (replacements <= 0 && tooManyUnwell) {
+      holdUp = `${counted(unwell, 'node')} of ${size} are unhealthy, more than maxUnhealthy, so each drain needs a healthy replacement first`;
+      return 'enough';
+    }
+    if (difficulty?.zonal && !down && (servingByZone.get(node.zone) ?? 0) - cost < 1) {
+      holdUp = `${node.id} holds volumes bound to ${node.zone}, where no other node could take them; a maxSurge of ${pool.zones.length} puts a new node in every zone`;
+      return 'passed';
+    }
+    const covered = replacements > 0 ? 'its replacement is healthy' : 'within maxUnavailable';
+    admitted.push({ one, because: unhealthy ? one.reading.detail : (because ?? covered) });
+    servingByZone.set(node.zone, (servingByZone.get(node.zone) ?? 0) - cost);
+    slack -= cost;
+    replacements -= 1;
+    return 'taken';
+  });
+  return { admitted, holdUp };
+}
+
+/** The outdated nodes that may begin to drain. A bad one that serves nothing goes whatever the limits and the schedule. */
+export function admitOutdated(input: PlanInput, all: NodeSets, limits: StepLimits): Admission {
+  const isBadAndDown = ({ onTrial, down }: AssessedNode): boolean => onTrial && down;
+  const bad = all.waiting.filter(isBadAndDown).map((one) => ({ one, because: one.reading.detail }));
+  if (input.closedBecause !== undefined) return { admitted: bad, holdUp: input.closedBecause };
+
+  const sets = { ...all, waiting: all.waiting.filter((one) => !isBadAndDown(one)) };
+  const beforeSoak = sets.waiting.length - limits.drainDownTo;
+  const surplus = surplusOf(input, all, limits);
+  const spare = sets.waiting.filter((one) => surplus.has(one));
+  const { admitted, holdUp } =
+    beforeSoak > 0
+      ? admitInOrder(input, sets, limits, sets.waiting, beforeSoak)
+      : admitInOrder(
+          input,
+          sets,
+          limits,
+          spare,
+          spare.length,
+          'a rollback would not need it, and a new node needs its place',
+        );
+  return { admitted: [...bad, ...admitted], holdUp };
 }
 
 /** How many up-to-date nodes are more than the pool needs, and ours to remove: our surge, or a scale-in that we delayed. */
-export function excessOf(rollout: Rollout, input: PlanInput, sets: NodeSets): number {
-  const over = sets.fresh.length + sets.unchanged.length - input.size;
-  const ours = rollout.undo.protectedExcept ? over : rollout.ledger.held - sets.draining.length - sets.waiting.length;
+export function excessOf({ rollout: { work }, size }: PlanInput, sets: NodeSets): number {
+  const over = sets.new.length + sets.unchanged.length - size;
+  const ours = work.undo.protectedExcept ? over : work.ledger.held - sets.draining.length - sets.waiting.length;
   return Math.max(0, Math.min(over, ours));
 }
 
-/** Begins to drain excess nodes. False if there are some, and none of them ever can be. */
+/** The excess nodes that may begin to drain. `stuck`: there are some, and none of them ever can. */
 export function admitExcess(
-  rollout: Rollout,
   input: PlanInput,
   sets: NodeSets,
-  window: StepLimits,
-  out: Proposal,
-): boolean {
-  let excess = excessOf(rollout, input, sets);
-  if (excess === 0) return true;
-  const keepers = [...sets.fresh, ...sets.unchanged];
-  const zones = countByZone(input.observation.pool.zones, keepers);
-  const emptied = new Set(rollout.leg.emptied);
-  const candidates = new Set(
-    keepers
-      .filter((member) => !setAside(rollout, member, input.observation))
-      .sort(
-        (a, b) =>
-          Number(b.down) - Number(a.down) ||
-          Number(emptied.has(b.node.id)) - Number(emptied.has(a.node.id)) ||
-          Number(a.serving) - Number(b.serving) ||
-          (b.node.launchedAt ?? Number.MAX_VALUE) - (a.node.launchedAt ?? Number.MAX_VALUE),
-      ),
-  );
-  const settling = keepers.some(
+  limits: StepLimits,
+): Admission & { readonly stuck: boolean } {
+  const { rollout, pool, size } = input;
+  const excess = excessOf(input, sets);
+  if (excess === 0) return { admitted: [], stuck: false };
+  const upToDate = [...sets.new, ...sets.unchanged];
+  const zones = countByZone(pool.zones, upToDate);
+  const emptied = new Set(rollout.work.emptied);
+  const cheapestFirst = (a: AssessedNode, b: AssessedNode): number =>
+    Number(b.down) - Number(a.down) ||
+    Number(emptied.has(b.node.id)) - Number(emptied.has(a.node.id)) ||
+    Number(a.serving) - Number(b.serving) ||
+    (b.node.launchedAt ?? Number.MAX_VALUE) - (a.node.launchedAt ?? Number.MAX_VALUE);
+  const candidates = new Set(upToDate.filter((one) => !whySkipped(input, one)).sort(cheapestFirst));
+  // A node that is booting, or about to be uncordoned, may yet make room for a better choice.
+  const settling = upToDate.some(
     ({ health, kube }) => health === 'booting' || health === 'suspect' || kube?.marks.includes('cordon'),
   );
-  let slack = slackOf(rollout, input, sets, { ...window, unavailable: 0 });
-  let free = freeDrains(rollout, sets, window);
-  const isAffordable = ({ down, serving }: AssessedNode): boolean => down || slack - Number(serving) >= 0;
+  const most = Math.min(excess, freeDrains(input, sets, limits));
+  const admitted: Admitted[] = [];
+  let slack = slackOf(input, sets, 0);
 
-  for (; excess > 0 && free > 0; excess -= 1) {
-    const affordable = [...candidates].filter(isAffordable);
+  while (admitted.length < most) {
+    const affordable = [...candidates].filter(({ down, serving }) => down || slack - Number(serving) >= 0);
     const evening = rollout.evenZones ? affordable.find(({ node }) => isFullest(zones, node.zone)) : affordable[0];
-    // A node that is booting, or about to be uncordoned, may yet make room for a better choice.
     const next = evening ?? (settling ? undefined : affordable[0]);
-    if (!next) return settling || Object.keys(rollout.drains).length > 0;
-    beginDrain(rollout, next, `the pool has more nodes than its size of ${input.size}`, out);
+    if (!next)
+      return { admitted, stuck: !settling && admitted.length === 0 && Object.keys(rollout.work.drains).length === 0 };
+    admitted.push({ one: next, because: `the pool has more nodes than its size of ${size}` });
     candidates.delete(next);
     zones.set(next.node.zone, (zones.get(next.node.zone) ?? 0) - 1);
     slack -= Number(next.serving);
-    free -= 1;
   }
-  return true;
+  return { admitted, stuck: false };
 }

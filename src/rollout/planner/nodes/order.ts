@@ -1,10 +1,10 @@
 import type { PoolNode } from '../../model/pool.ts';
 import type { ZoneCounts } from '../../model/zones.ts';
-import type { Difficulty } from '../drain/difficulty.ts';
+import type { Difficulty } from '../../state/work.ts';
 
 export interface Candidate {
   readonly node: PoolNode;
-  readonly ailing: boolean;
+  readonly unhealthy: boolean;
   readonly difficulty: Difficulty | undefined;
 }
 
@@ -15,8 +15,8 @@ export interface Zones {
   readonly lacking: ZoneCounts;
 }
 
-function rank({ ailing, difficulty }: Candidate): number {
-  if (ailing) return 0;
+function rank({ unhealthy, difficulty }: Candidate): number {
+  if (unhealthy) return 0;
   return difficulty?.blocked ? 2 : 1;
 }
 

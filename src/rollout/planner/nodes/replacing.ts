@@ -1,113 +1,111 @@
 import type { AssessedNode } from '../../health/assess.ts';
-import { lasting, withWayOut } from '../../model/wording.ts';
+import { without } from '../../model/by-id.ts';
+import type { PoolNode } from '../../model/pool.ts';
 import { countByZone, isEven, isFullest } from '../../model/zones.ts';
-import type { Proposal } from '../../state/effects.ts';
-import type { Rollout } from '../../state/record.ts';
-import { survey } from '../drain/difficulty.ts';
-import { advanceDrain } from '../drain/drain.ts';
-import { moverFor } from '../drain/eviction.ts';
-import { type NodeSets, nodeSetsOf, type PlanInput, type StepLimits, surplusOf } from '../plan-input.ts';
-import type { PlanResult } from '../planner.ts';
-import { admitExcess, admitOutdated, callOffUnsafe, excessOf } from './admission.ts';
+import { type Effect, log, poolCallsIn, wake } from '../../state/effects.ts';
+import type { Work } from '../../state/work.ts';
+import { advanceDrains, beginDrains } from '../drain/drain.ts';
+import { scanPods } from '../drain/pod-scan.ts';
+import { applyTimeouts } from '../drain/timeouts.ts';
+import { afterWork, type PlanInput } from '../plan-input.ts';
+import type { Finding } from '../planner.ts';
+import { type Admission, admitExcess, admitOutdated, drainsToCallOff, excessOf } from './admission.ts';
 import { fitCapacity } from './capacity.ts';
+import { type NodeSets, nodeSetsOf, surplusOf } from './node-sets.ts';
+import type { StepLimits } from './strategies.ts';
 
+/** One step of replacing nodes. */
 export interface Replacing {
-  /** All that the window allows has been done, and every new node is healthy. */
+  readonly work: Work;
+  readonly effects: readonly Effect[];
+  /** All that the limits allow has been done, and every new node is healthy. */
   readonly reached: boolean;
   readonly holdUp?: string | undefined;
-  readonly stop?: PlanResult | undefined;
+  /** A drain has timed out, and the rollout cannot go on. */
+  readonly stop?: Finding | undefined;
 }
 
-/** Applies `drain.onTimeout`. A dead node never stops the others, and an abort is never stopped. */
-function onTimeouts(
-  rollout: Rollout,
+/** Begins the drains of outdated nodes, and once none of those waits, of excess ones. */
+function admit(input: PlanInput, limits: StepLimits): Admission & { readonly stuck: boolean } {
+  if (!input.resizable) return { admitted: [], stuck: false };
+  const sets = nodeSetsOf(input);
+  const outdated = admitOutdated(input, sets, limits);
+  if (sets.waiting.length > 0) return { ...outdated, stuck: false };
+  return { ...admitExcess(input, sets, limits), holdUp: outdated.holdUp };
+}
+
+/** Of the nodes that this step saw empty, those that may go. */
+function removable(
   input: PlanInput,
-  draining: readonly AssessedNode[],
-  out: Proposal,
-): PlanResult | undefined {
-  const { leg, policy } = rollout;
-  for (const { node, kube, down } of draining) {
-    const drain = rollout.drains[node.id];
-    if (!drain || drain.drainedAt !== undefined || policy.drain.onTimeout === 'force') continue;
-    if (out.now - drain.timedFrom <= policy.drain.timeoutMs) continue;
-    const cause = `cannot drain ${kube?.name ?? node.id} in ${lasting(policy.drain.timeoutMs)}: ${drain.blocked ? '' : 'waiting for '}${drain.waitingFor}`;
-    const failure = leg.failed[node.id];
-    // Only a rollback may delete the pods that a failed node has broken.
-    if (failure && leg.kind === 'forward') return { kind: 'failed', text: `${node.id} failed (${failure}); ${cause}` };
-    if (policy.drain.onTimeout === 'pause' && !down && leg.kind !== 'abort') {
-      return {
-        kind: 'halt',
-        reason: 'drain',
-        text: withWayOut(`${cause}.`, `${drain.wayOut}, then run: noderoll resume ${input.pool}`),
-      };
-    }
-    leg.skipped[node.id] = `${cause}. ${drain.wayOut}`;
-    delete rollout.drains[node.id];
-    out.say('skip', cause, node.id);
-    out.wake(0);
-  }
-  return undefined;
-}
-
-/** Replaces one more node if the zones ended uneven: the cloud would otherwise do so, without a drain. */
-function evenOut(rollout: Rollout, input: PlanInput, sets: NodeSets, out: Proposal): boolean {
-  const { leg } = rollout;
-  const { zones } = input.observation.pool;
-  const counts = countByZone(zones, input.members);
-  const hopeless = leg.rebalanced >= Math.max(2 * zones.length, input.size / 10);
-  if (!rollout.evenZones || leg.kind === 'abort' || hopeless || sets.aside.length > 0 || isEven(counts)) return true;
-  const [youngest] = [...sets.fresh, ...sets.unchanged]
-    .filter(({ node }) => isFullest(counts, node.zone) && !rollout.undo.protectedExcept?.includes(node.id))
-    .sort((a, b) => (b.node.launchedAt ?? 0) - (a.node.launchedAt ?? 0));
-  if (!youngest) return true;
-  leg.condemned = [...leg.condemned, youngest.node.id];
-  leg.rebalanced += 1;
-  out.say('note', `is replaced again, because zone ${youngest.node.zone} ended with too many nodes`, youngest.node.id);
-  out.wake(0);
-  return false;
-}
-
-/** One step of replacing nodes within a window: begin drains, take them further, remove, and launch. */
-export function replaceWithin(rollout: Rollout, input: PlanInput, window: StepLimits, out: Proposal): Replacing {
-  const { observation, steady } = input;
-  callOffUnsafe(rollout, input, window);
-  const before = nodeSetsOf(rollout, input);
-  survey(
-    rollout,
-    before.waiting.map(({ node }) => node),
-    observation,
-  );
-  const holdUp = steady ? admitOutdated(rollout, input, before, window, out) : undefined;
-  const canShed = !steady || before.waiting.length > 0 || admitExcess(rollout, input, before, window, out);
-
-  const sets = nodeSetsOf(rollout, input);
-  const move = moverFor(rollout, input);
-  const empty = sets.draining.filter((member) => advanceDrain(rollout, member, input, move, out));
-  const stop = onTimeouts(rollout, input, sets.draining, out);
-  if (!steady) return { reached: false, stop };
-
+  sets: NodeSets,
+  limits: StepLimits,
+  empty: readonly AssessedNode[],
+): AssessedNode[] {
   // While a new node is in doubt, a drained old one is the quickest way back.
   const inDoubt =
-    rollout.leg.kind === 'forward' && input.members.some(({ onTrial, health }) => onTrial && health === 'suspect');
-  const surplus = surplusOf(input, sets, window);
-  const removable = empty.filter(
-    (member) => (member.down && member.onTrial) || surplus.has(member) || (window.removes && !inDoubt),
-  );
-  fitCapacity(rollout, input, sets, window, removable, out);
+    input.rollout.lifecycle.direction === 'forward' &&
+    input.nodes.some(({ onTrial, health }) => onTrial && health === 'suspect');
+  const surplus = surplusOf(input, sets, limits);
+  return empty.filter((one) => (one.down && one.onTrial) || surplus.has(one) || (limits.removes && !inDoubt));
+}
 
-  const drainsDone = sets.draining.every(
-    ({ node }) => !window.removes && rollout.drains[node.id]?.drainedAt !== undefined,
-  );
-  const launched = sets.fresh.length >= window.launchUpTo && sets.fresh.every(({ health }) => health === 'healthy');
-  const reached =
-    drainsDone &&
-    sets.waiting.length <= window.drainDownTo &&
-    !sets.waiting.some(({ onTrial, down }) => onTrial && down) &&
-    (launched || rollout.leg.kind === 'abort') &&
-    (sets.waiting.length > 0 || excessOf(rollout, input, sets) === 0 || !canShed) &&
-    !rollout.ledger.resizing;
-  const isLast = window.removes && sets.waiting.length === 0;
+function hasReached(input: PlanInput, sets: NodeSets, limits: StepLimits, excessIsStuck: boolean): boolean {
+  const { rollout, nodes, size } = input;
+  const { drains, ledger } = rollout.work;
+  const drainsDone = sets.draining.every(({ node }) => !limits.removes && drains[node.id]?.drainedAt !== undefined);
+  const launched = sets.new.length >= limits.launchUpTo && sets.new.every(({ health }) => health === 'healthy');
   // Surge that is filled after the end would stay.
-  const unfilled = rollout.ledger.desired > Math.max(input.size, input.members.length);
-  return { reached: reached && (!isLast || (!unfilled && evenOut(rollout, input, sets, out))), holdUp, stop };
+  const unfilled = limits.removes && sets.waiting.length === 0 && ledger.desired > Math.max(size, nodes.length);
+  return (
+    drainsDone &&
+    sets.waiting.length <= limits.drainDownTo &&
+    !sets.waiting.some(({ onTrial, down }) => onTrial && down) &&
+    (launched || rollout.lifecycle.direction === 'abort') &&
+    (sets.waiting.length > 0 || excessOf(input, sets) === 0 || excessIsStuck) &&
+    !unfilled
+  );
+}
+
+/** The node to replace once more if the zones ended uneven: the cloud would otherwise do so, without a drain. */
+function nodeToRebalance({ rollout, pool, nodes, size }: PlanInput, sets: NodeSets): PoolNode | undefined {
+  const { work, lifecycle, evenZones } = rollout;
+  const counts = countByZone(pool.zones, nodes);
+  const hopeless = work.rebalanced >= Math.max(2 * pool.zones.length, size / 10);
+  if (!evenZones || lifecycle.direction === 'abort' || hopeless || sets.skipped.length > 0 || isEven(counts))
+    return undefined;
+  return [...sets.new, ...sets.unchanged]
+    .map(({ node }) => node)
+    .filter(({ id, zone }) => isFullest(counts, zone) && !work.undo.protectedExcept?.includes(id))
+    .sort((a, b) => (b.launchedAt ?? 0) - (a.launchedAt ?? 0))[0];
+}
+
+/** Begins drains, takes them further, removes what is empty, and launches. Each part goes by the work of the last. */
+export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
+  const calledOff = afterWork(start, { drains: without(start.rollout.work.drains, drainsToCallOff(start, limits)) });
+  const scanned = afterWork(calledOff, { podScan: scanPods(calledOff, nodeSetsOf(calledOff).waiting) });
+  const { admitted, holdUp, stuck } = admit(scanned, limits);
+  const begun = beginDrains(scanned, admitted);
+
+  const draining = afterWork(scanned, begun.work);
+  const sets = nodeSetsOf(draining);
+  const advanced = advanceDrains(draining, sets.draining);
+  const timedOut = applyTimeouts(afterWork(draining, advanced.work), sets.draining);
+
+  const input = afterWork(draining, timedOut.work);
+  const { work } = input.rollout;
+  const writes = input.resizable
+    ? fitCapacity(input, sets, limits, removable(input, sets, limits, advanced.empty))
+    : [];
+  const effects = [...begun.effects, ...advanced.effects, ...timedOut.effects, ...writes];
+  const resizes = poolCallsIn(writes).some(({ kind }) => kind === 'resize');
+  const reached = input.resizable && !resizes && hasReached(input, sets, limits, stuck);
+
+  const uneven = reached && limits.removes && sets.waiting.length === 0 ? nodeToRebalance(input, sets) : undefined;
+  if (!uneven) return { work, effects, reached, holdUp, stop: timedOut.stop };
+  const note = log('note', `is replaced again, because zone ${uneven.zone} ended with too many nodes`, uneven.id);
+  return {
+    work: { ...work, toReplace: [...work.toReplace, uneven.id], rebalanced: work.rebalanced + 1 },
+    effects: [...effects, note, wake(0)],
+    reached: false,
+  };
 }

@@ -1,39 +1,51 @@
 import { limitsOf, roundedUp } from '../../model/amount.ts';
 import type { Policy } from '../../model/policy.ts';
-import type { Leg } from '../../state/record.ts';
-import type { NodeSets, StepLimits } from '../plan-input.ts';
+import type { Stage } from '../../state/lifecycle.ts';
+import type { Rollout } from '../../state/rollout.ts';
+import { isBlueGreen } from '../../state/stages.ts';
 
-/** How one strategy uses the window. The replacing itself is the same for all. */
+/** How far the replacing may go in this step. */
+export interface StepLimits {
+  readonly surge: number;
+  readonly unavailable: number;
+  /** Launch until the pool has this many new nodes. */
+  readonly launchUpTo: number;
+  /** Leave this many outdated nodes undrained. */
+  readonly drainDownTo: number;
+  readonly drainsAtOnce: number;
+  /** False: drained nodes that still work are kept, up to the pool's size, for a rollback that boots nothing. */
+  readonly removes: boolean;
+  readonly cordonsAll: boolean;
+}
+
+/** A strategy only sets the limits. The replacing itself is the same for all. */
 export interface Strategy {
-  /** The stages of a forward leg. */
-  readonly stages: readonly Leg['stage'][];
-  /** The window of a stage, when `upTo` nodes may be replaced so far. */
-  window(stage: Leg['stage'], sets: NodeSets, upTo: number): StepLimits;
-  /** The window of a rollback or an abort: no barriers, and nothing kept. */
-  open(sets: NodeSets): StepLimits;
+  /** For a stage of going forward, when `upTo` of the `goal` new nodes may have replaced old ones so far. */
+  limitsIn(stage: Stage, goal: number, upTo: number): StepLimits;
+  /** For a rollback, an abort or a repair: no soaks, and nothing kept. */
+  limitsThroughout(goal: number): StepLimits;
   readonly batch: number;
   /** How many nodes can be in flight, and how many of them beyond the pool's size. */
   readonly slots: number;
   readonly surge: number;
 }
 
-/** A sliding window: a slot is refilled the moment that it is free. */
+/** A slot is refilled the moment that it is free. */
 function surge(policy: Policy, size: number): Strategy {
   const limits = limitsOf(policy, size);
   const slots = limits.surge + limits.unavailable;
   const batch = Math.max(1, policy.batchSize === undefined ? slots : roundedUp(policy.batchSize, size));
-  const upTo = (sets: NodeSets, launchUpTo: number): StepLimits => ({
+  const limitsUpTo = (goal: number, launchUpTo: number): StepLimits => ({
     ...limits,
     launchUpTo,
-    drainDownTo: sets.goal - launchUpTo,
+    drainDownTo: goal - launchUpTo,
     drainsAtOnce: batch,
     removes: true,
     cordonsAll: false,
   });
   return {
-    stages: ['replace', 'soak', 'close'],
-    window: (_stage, sets, count) => upTo(sets, count),
-    open: (sets) => upTo(sets, sets.goal),
+    limitsIn: (_stage, goal, upTo) => limitsUpTo(goal, upTo),
+    limitsThroughout: (goal) => limitsUpTo(goal, goal),
     batch,
     slots,
     surge: limits.surge,
@@ -43,26 +55,25 @@ function surge(policy: Policy, size: number): Strategy {
 /** A whole green set first. Blue is cordoned, drained, and kept through the pool's soak. */
 function blueGreen(policy: Policy, size: number): Strategy {
   const written = roundedUp(policy.batchSize ?? 1, size);
-  // With no drain phase, blue is still drained before it is deleted: a tenth at a time.
+  // With no drain before the soak, blue is still drained before it is deleted: a tenth at a time.
   const batch = Math.max(1, written || roundedUp('10%', size));
-  const open = (sets: NodeSets): StepLimits => ({
+  const limitsThroughout = (goal: number): StepLimits => ({
     surge: size,
     unavailable: 0,
-    launchUpTo: sets.goal,
+    launchUpTo: goal,
     drainDownTo: 0,
     drainsAtOnce: batch,
     removes: true,
     cordonsAll: false,
   });
   return {
-    stages: written === 0 ? ['green', 'soak', 'delete', 'close'] : ['green', 'replace', 'soak', 'delete', 'close'],
-    window(stage, sets, upTo) {
-      if (stage === 'delete') return { ...open(sets), cordonsAll: true };
+    limitsIn(stage, goal, upTo) {
+      if (stage === 'delete') return { ...limitsThroughout(goal), cordonsAll: true };
       const drains = stage !== 'green' && written > 0;
-      const drainDownTo = drains ? sets.goal - upTo : Number.POSITIVE_INFINITY;
-      return { ...open(sets), drainDownTo, removes: false, cordonsAll: stage !== 'green' };
+      const drainDownTo = drains ? goal - upTo : Number.POSITIVE_INFINITY;
+      return { ...limitsThroughout(goal), drainDownTo, removes: false, cordonsAll: stage !== 'green' };
     },
-    open,
+    limitsThroughout,
     batch,
     slots: size,
     surge: size,
@@ -71,4 +82,8 @@ function blueGreen(policy: Policy, size: number): Strategy {
 
 export function strategyOf(policy: Policy, size: number): Strategy {
   return policy.strategy === 'surge' ? surge(policy, size) : blueGreen(policy, size);
+}
+
+export function strategyFor(rollout: Rollout, size: number): Strategy {
+  return isBlueGreen(rollout) ? blueGreen(rollout.policy, size) : surge(rollout.policy, size);
 }

@@ -1,0 +1,34 @@
+import type { Rollout } from '../state/rollout.ts';
+import type { NodeReading } from './reading.ts';
+
+// Rule 5: a failure that the old nodes share is not the revision's doing.
+
+function mostlyFail(nodes: readonly NodeReading[]): boolean {
+  return nodes.filter(({ reading }) => reading.kind === 'fail').length * 2 > nodes.length;
+}
+
+/** Says why a new node's failure in a zone is not its own: the old nodes fail too, or that whole zone does. */
+export function sharedFailures(nodes: readonly NodeReading[], rollout: Rollout): (zone: string) => string | undefined {
+  const { forced, health } = rollout;
+  const booted = nodes.filter(({ node, before }) => node.state === 'running' && before?.wasHealthy !== false);
+  const controls = forced ? [] : booted.filter(({ onTrial, reading }) => !onTrial && reading.kind !== 'unknown');
+  // The last old node may go in the middle of an outage. That does not make the outage the revision's doing.
+  const outageGoesOn =
+    !forced && health.outage && controls.length === 0 && nodes.every(({ reading }) => reading.kind !== 'pass');
+
+  const sharedIn = (zone: string): string | undefined => {
+    if (outageGoesOn) return 'no node has passed since the old ones failed alike';
+    if (mostlyFail(controls)) return 'the old nodes fail alike';
+    if (mostlyFail(controls.filter(({ node }) => node.zone === zone))) return `the old nodes in ${zone} fail alike`;
+    const here = booted.filter(({ node }) => node.zone === zone);
+    const elsewhere = booted.filter(({ node, role }) => node.zone !== zone && role === 'new');
+    const isDown = here.length > 1 && here.every(({ reading }) => reading.kind === 'fail');
+    const isAlone = elsewhere.length > 0 && elsewhere.every(({ reading }) => reading.kind === 'pass');
+    return isDown && isAlone ? `every node in ${zone} fails, and no new node elsewhere` : undefined;
+  };
+  const known = new Map<string, string | undefined>();
+  return (zone) => {
+    if (!known.has(zone)) known.set(zone, sharedIn(zone));
+    return known.get(zone);
+  };
+}

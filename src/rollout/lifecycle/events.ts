@@ -1,0 +1,48 @@
+import type { Observation } from '../model/observation.ts';
+import type { PoolView, Revision } from '../model/pool.ts';
+import type { Finding } from '../planner/planner.ts';
+import type { Cause } from '../state/rollout.ts';
+
+/** What a rollout needs to know of its pool when it changes direction. */
+export type PoolNodes = Pick<PoolView, 'nodes' | 'upgrade'>;
+
+/** For an event that comes with no read of the pool, such as a denied write. */
+export const NO_READ: PoolNodes = { nodes: [] };
+
+/** A rollout that is to begin. */
+export interface Start {
+  readonly cause: Cause;
+  readonly by: string;
+  /** Last known good. */
+  readonly from: Revision | undefined;
+  readonly to: Revision;
+  readonly forced?: boolean | undefined;
+  /** Nodes to replace whatever their revision. */
+  readonly toReplace?: readonly string[];
+}
+
+export const STEERING_COMMANDS = ['pause', 'resume', 'approve', 'abort', 'rollback'] as const;
+export type SteeringCommand = (typeof STEERING_COMMANDS)[number];
+
+/** All that can change where a rollout stands. */
+export type LifecycleEvent =
+  | {
+      readonly kind: 'start';
+      readonly start: Start;
+      readonly owner: Revision;
+      readonly observation: Pick<Observation, 'pool' | 'policy' | 'fleet' | 'at'>;
+    }
+  // From people.
+  | { readonly kind: SteeringCommand; readonly by: string }
+  | { readonly kind: 'fleet-paused'; readonly by: string }
+  | { readonly kind: 'fleet-resumed' }
+  // From the pool's owner. After `owner-changed` the rollout keeps its own revision; after `take-over` it has the newer.
+  | { readonly kind: 'owner-changed' | 'take-over'; readonly revision: Revision; readonly readAt: number }
+  // From the gates, which also give `gate-failed` and `obstacle`.
+  | { readonly kind: 'way-back-checked'; readonly obstacle: string | undefined }
+  | { readonly kind: 'node-failed' }
+  // From the planners.
+  | Finding
+  // From the answers to a step's calls.
+  | { readonly kind: 'write-denied'; readonly words: string }
+  | { readonly kind: 'provider-soak-ended' };

@@ -1,0 +1,65 @@
+import { mapValues, without } from '../model/by-id.ts';
+import type { HaltCause } from '../state/halts.ts';
+import type { Direction } from '../state/lifecycle.ts';
+import { type Rollout, withHealth, withWork } from '../state/rollout.ts';
+import type { Work } from '../state/work.ts';
+import type { PoolNodes } from './events.ts';
+
+// What each transition makes the gates and the planners forget. What is not named here lasts for the whole rollout.
+
+/** Every wait and retry starts over. */
+const WAITS = {
+  skipped: {},
+  providerCalls: undefined,
+  stalledSince: undefined,
+  launchError: undefined,
+  surgeLimit: undefined,
+} satisfies Partial<Work>;
+
+/** A new direction judges its own nodes, and plans its own drains. The ledger and the undo list stay. */
+export function resetForDirection(rollout: Rollout, direction: Direction): Rollout {
+  const { drains, toReplace } = rollout.work;
+  const judged = withHealth(rollout, {
+    failed: {},
+    failures: 0,
+    failuresUnweighed: undefined,
+    checks: {},
+    newNodeServed: false,
+    blindSince: undefined,
+  });
+  return withWork(judged, {
+    ...WAITS,
+    drains: {},
+    emptied: Object.keys(drains).filter((id) => drains[id]?.drainedAt !== undefined),
+    toReplace: direction === 'forward' ? toReplace : [],
+    podScan: { cursor: '', hard: {} },
+    rebalanced: 0,
+    wrongRevisionDrains: 0,
+  });
+}
+
+/** A node that the pool launched from a newer revision a moment early was taken for an old one, and may just be booting. */
+export function resetForRevision(rollout: Rollout, pool: PoolNodes): Rollout {
+  const early = pool.nodes.filter(({ revision }) => revision === rollout.to.id).map(({ id }) => id);
+  return withHealth(rollout, { nodes: without(rollout.health.nodes, early) });
+}
+
+/** Lifting a halt forgives what that halt was for, and nothing else. Nodes that failed are still replaced. */
+export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
+  switch (cause) {
+    case 'gate-failed':
+      return withHealth(rollout, { failures: 0, checks: {} });
+    case 'blind':
+      return withHealth(rollout, { outage: undefined });
+    case 'wrong-revision':
+      return withWork(rollout, { wrongRevisionDrains: 0 });
+    default:
+      return rollout;
+  }
+}
+
+/** When the last halt is lifted: the time spent halted counts towards no time-out. */
+export function resetForGoingOn(rollout: Rollout, now: number): Rollout {
+  const drains = mapValues(rollout.work.drains, (drain) => ({ ...drain, timedFrom: now }));
+  return withWork(withHealth(rollout, { blindSince: undefined }), { ...WAITS, drains });
+}

@@ -1,0 +1,124 @@
+import type { Observation } from '../model/observation.ts';
+import { isLive, outdatedNodes, type Revision } from '../model/pool.ts';
+import { closedBecause } from '../model/schedule.ts';
+import { withWayOut } from '../model/wording.ts';
+import { healthyNodes, rollbackDestination, wayBackFrom } from '../revisions/known-good.ts';
+import { type OwnerIntent, restingRevision } from '../revisions/owner-intent.ts';
+import { quarantine, whyForbidden } from '../revisions/quarantine.ts';
+import type { Change } from '../state/effects.ts';
+import type { PoolRecord, Request } from '../state/record.ts';
+import type { Start } from './events.ts';
+import { overLimit, whyNotBegin, wrongCluster } from './preflight.ts';
+import { noEarlierRevision, type Reply, refused } from './requests.ts';
+import { afterEvents } from './transition.ts';
+
+// How an idle pool comes to have a rollout.
+
+/** What an idle pool goes by. */
+export interface IdleInput {
+  readonly record: PoolRecord;
+  readonly owner: OwnerIntent;
+  readonly observation: Observation;
+  readonly now: number;
+}
+
+export interface Served extends Change {
+  readonly reply: Reply;
+}
+
+function refuse({ record }: IdleInput, reason: string): Served {
+  return { record, effects: [], reply: refused(reason) };
+}
+
+function begin({ record, owner, observation, now }: IdleInput, start: Start): Served {
+  const event = { kind: 'start', start, owner: owner.revision, observation } as const;
+  const begun = afterEvents({ record, effects: [] }, [event], { now, pool: observation.pool });
+  return { ...begun, reply: { outcome: 'started', reason: 'started', rollout: begun.record.rollout?.id } };
+}
+
+/** Why the fleet or the calendar keeps a rollout from beginning just now. */
+function whyNotNow({ fleet, schedule, at }: Observation, keepsHours: boolean): string | undefined {
+  if (fleet.pausedBy !== undefined)
+    return withWayOut(`${fleet.pausedBy} paused the fleet.`, 'Run: noderoll resume --all');
+  const closed = keepsHours ? closedBecause(schedule, at) : undefined;
+  return closed ? withWayOut(`Not now: ${closed}.`, 'Wait, or add --force') : fleet.full;
+}
+
+/** Begins a rollout forward, if the pool, the fleet and the calendar allow. */
+export function tryToBegin(input: IdleInput, start: Start): Served {
+  const { observation } = input;
+  const forced = start.forced === true;
+  // A provider that is rolling already will not wait for us, and is better watched than not.
+  const underWay = observation.pool.upgrade?.state === 'running' || observation.pool.upgrade?.state === 'soaking';
+  const reason =
+    whyNotBegin(observation, forced) ??
+    (underWay ? undefined : whyNotNow(observation, !forced && start.cause !== 'repair'));
+  return reason ? refuse(input, reason) : begin(input, start);
+}
+
+/** Brings the pool to a revision, unless it is there already. */
+export function bringTo(input: IdleInput, to: Revision, { by, refresh, force }: Request): Served {
+  const { record, owner, observation } = input;
+  const { pool } = observation;
+  const live = pool.nodes.filter(isLive);
+  const toReplace = refresh ? live.map(({ id }) => id) : [];
+  const differs = outdatedNodes(pool, to).length > 0 || (to.id !== owner.revision.id && pool.target.id !== to.id);
+  if (!differs && toReplace.length === 0) {
+    const isNewGood = healthyNodes(observation).length > 0 && record.good?.id !== to.id;
+    return {
+      record: { ...record, seen: owner.revision, ...(isNewGood && { previous: record.good, good: to }) },
+      effects: [],
+      reply: { outcome: 'up-to-date', reason: live.length > 0 ? `every node runs ${to.label}` : 'the pool is empty' },
+    };
+  }
+  if (refresh && pool.upgrade) {
+    return refuse(
+      input,
+      withWayOut('The provider replaces the nodes of this pool, and only for a change.', 'Start without --refresh'),
+    );
+  }
+  const from = wayBackFrom(record, observation, to);
+  return tryToBegin(input, { cause: differs ? 'change' : 'refresh', by, from, to, forced: force, toReplace });
+}
+
+/** The revision that a person's `start` means, or why it names none. */
+export function startTarget(
+  record: PoolRecord,
+  request: Pick<Request, 'refresh' | 'force'>,
+  owner: OwnerIntent,
+  observation: Observation,
+): Revision | string {
+  const staysPut = (request.refresh && !request.force) || record.passedOver === owner.revision.id;
+  return observation.named ?? (staysPut ? restingRevision(record, owner, observation.fleet) : owner.revision);
+}
+
+export function serveStart(input: IdleInput, request: Request): Served {
+  const { record, owner, observation } = input;
+  const to = startTarget(record, request, owner, observation);
+  if (typeof to === 'string') return refuse(input, to);
+  const forbidden = request.force ? undefined : whyForbidden(record, to, observation.fleet);
+  const served = forbidden
+    ? refuse(
+        input,
+        withWayOut(`${forbidden}.`, `Publish a newer revision, or run: noderoll start ${record.pool} --force`),
+      )
+    : bringTo(input, to, request);
+  return { ...served, reply: { ...served.reply, revision: { id: to.id, label: to.label } } };
+}
+
+/** Goes back from what an idle pool launches, and quarantines that. */
+export function serveRollback(input: IdleInput, by: string): Served {
+  const { record, observation, now } = input;
+  const { pool, wayBack, policy, fleet } = observation;
+  const from = rollbackDestination(record, pool.target);
+  if (!from) return refuse(input, noEarlierRevision(record));
+  if (wayBack?.obstacle) {
+    const cause = `There is no way back to ${from.label}: ${wayBack.obstacle}.`;
+    return refuse(input, withWayOut(cause, `Run: noderoll start ${record.pool} --to REVISION`));
+  }
+  const reason = pool.conflict ?? overLimit(pool, policy) ?? wrongCluster(observation);
+  if (reason) return refuse(input, reason);
+  const begun = begin(input, { cause: 'rollback', by, from, to: pool.target });
+  if (whyForbidden(begun.record, pool.target, fleet)) return begun;
+  return { ...begun, record: quarantine(begun.record, pool.target, from, `${by} rolled it back`, now) };
+}

@@ -1,0 +1,89 @@
+import type { Observation } from '../model/observation.ts';
+import { closedBecause } from '../model/schedule.ts';
+import { withWayOut } from '../model/wording.ts';
+import type { OwnerIntent } from '../revisions/owner-intent.ts';
+import { whyForbidden } from '../revisions/quarantine.ts';
+import { type Change, log } from '../state/effects.ts';
+import { isHalted } from '../state/halts.ts';
+import { reflects } from '../state/ledger.ts';
+import type { PoolRecord, Request } from '../state/record.ts';
+import { goalOf, type Rollout } from '../state/rollout.ts';
+import { type LifecycleEvent, NO_READ } from './events.ts';
+import { followsOwner } from './refusals.ts';
+import { answered, examined, type Reply, refused } from './requests.ts';
+import { afterEvents, type Moment, transition } from './transition.ts';
+
+// What comes to a running rollout from outside: the fleet's pause, people's commands, and the owner's newer revision.
+
+/** A second pause of a paused fleet is no news: a rollback that a person has resumed meanwhile goes on. */
+function fleetEvents({ lifecycle }: Rollout, pausedBy: string | undefined): LifecycleEvent[] {
+  if ((pausedBy === undefined) === (lifecycle.fleetPausedBy === undefined)) return [];
+  return [pausedBy === undefined ? { kind: 'fleet-resumed' } : { kind: 'fleet-paused', by: pausedBy }];
+}
+
+/** The record as it will be once a step has seen the fleet paused by this person, or by nobody. */
+export function inFleet(record: PoolRecord, pausedBy: string | undefined, now: number): PoolRecord {
+  const events = record.rollout ? fleetEvents(record.rollout, pausedBy) : [];
+  return afterEvents({ record, effects: [] }, events, { now, pool: NO_READ }).record;
+}
+
+function ownerEvents(record: PoolRecord, owner: OwnerIntent, observation: Observation, now: number): LifecycleEvent[] {
+  const { rollout, pin } = record;
+  const { pool, at: readAt, fleet, schedule } = observation;
+  const { revision } = owner;
+  if (!rollout || !followsOwner(rollout) || revision.id === rollout.lifecycle.owner.revision) return [];
+  if (!reflects(pool, readAt, Math.max(rollout.lifecycle.owner.readAt, pin?.changedAt ?? 0))) return [];
+  // A repair is not held up by a revision that would have to wait.
+  const wouldWait = !rollout.policy.automatic || closedBecause(schedule, now) !== undefined;
+  const keepsOwn =
+    revision.id === goalOf(rollout).id ||
+    whyForbidden(record, revision, fleet) !== undefined ||
+    (rollout.cause === 'repair' && wouldWait && !isHalted(rollout));
+  return [{ kind: keepsOwn ? 'owner-changed' : 'take-over', revision, readAt }];
+}
+
+/** A `start` on a running rollout attaches to it, unless it names another revision. */
+function attach(rollout: Rollout, poolName: string, { named }: Observation): Reply {
+  const clashes = typeof named === 'string' || (named?.id ?? rollout.to.id) !== rollout.to.id;
+  const busy = withWayOut(
+    `A rollout to ${rollout.to.label} is under way.`,
+    `Let it end, or run: noderoll abort ${poolName}`,
+  );
+  return { ...(clashes ? refused(busy) : { outcome: 'started', reason: 'under way already' }), rollout: rollout.id };
+}
+
+function serveRequest({ record, effects }: Change, request: Request, observation: Observation, moment: Moment): Change {
+  const { rollout } = record;
+  const { kind, by } = request;
+  const replying = (reply: Reply): Change => ({ record: answered(record, request, reply), effects });
+  if (!rollout) return { record, effects };
+  if (kind === 'start' || kind === 'look') return replying(attach(rollout, record.pool, observation));
+  if (kind === 'examine') return replying(examined(observation));
+  // A `release` aborts the rollout, and stays in the queue until the pool is idle.
+  if (kind === 'release' && rollout.lifecycle.direction === 'abort') return { record, effects };
+
+  const next = transition(record, { kind: kind === 'release' ? 'abort' : kind, by }, moment);
+  if (next.kind === 'refused') return replying(refused(next.reason));
+  const done: Reply = { outcome: 'done', reason: kind, rollout: rollout.id };
+  return {
+    record: kind === 'release' ? next.record : answered(next.record, request, done),
+    effects: [...effects, log('command', `${kind} by ${by}`), ...next.effects],
+  };
+}
+
+/** The fleet comes first, so that a `rollback` or `abort` typed in a paused fleet is carried out. */
+export function steer(
+  start: Change,
+  rollout: Rollout,
+  owner: OwnerIntent,
+  observation: Observation,
+  now: number,
+): Change {
+  const moment = { now, pool: observation.pool };
+  const seen = afterEvents(start, fleetEvents(rollout, observation.fleet.pausedBy), moment);
+  const served = start.record.requests.reduce(
+    (change, request) => serveRequest(change, request, observation, moment),
+    seen,
+  );
+  return afterEvents(served, ownerEvents(served.record, owner, observation, now), moment);
+}

@@ -1,0 +1,47 @@
+import { MINUTE_MS } from '../../model/policy.ts';
+import { counted, withWayOut } from '../../model/wording.ts';
+import { poolCallsIn } from '../../state/effects.ts';
+import type { PlanInput } from '../plan-input.ts';
+import type { PlanResult } from '../planner.ts';
+import { trimSurge } from './capacity.ts';
+
+/** Long enough for the cloud to try a failed launch once more. */
+const LAUNCH_PATIENCE_MS = MINUTE_MS;
+
+/**
+ * Nothing is in flight and nothing can begin. This waits for a while, and then halts. `input.writesAllowed` is what the
+ * rest of the step has left over.
+ */
+export function planStall(input: PlanInput, holdUp: string | undefined): PlanResult {
+  const { rollout, nodes, pool, poolName, size, now } = input;
+  const { ledger, launchError, surgeLimit, stalledSince = now } = rollout.work;
+  const short = ledger.desired - nodes.length;
+  const [error = launchError] = pool.launchErrors;
+  const lacking =
+    short > 0 ? `${counted(short, 'node')} that the cloud has not launched${error ? `: ${error}` : ''}` : error;
+  const waitingFor = holdUp ?? pool.busy ?? lacking ?? 'enough healthy nodes to drain another';
+  const waiting: PlanResult = {
+    work: { ...rollout.work, stalledSince },
+    effects: [],
+    findings: [],
+    activity: { phase: 'step-batch', waitingFor, busy: true },
+  };
+
+  const patienceMs = (error && !holdUp ? Math.min : Math.max)(LAUNCH_PATIENCE_MS, rollout.policy.health.bootTimeoutMs);
+  if (now - stalledSince <= patienceMs) return waiting;
+
+  // Some clouds never retry a launch that failed. Where others did succeed, we give those places back and ask for one.
+  const mayNarrow = error && short > 0 && ledger.held > 0 && rollout.health.newNodeServed && surgeLimit !== 1;
+  if (mayNarrow && now - stalledSince <= 2 * patienceMs) {
+    const { effects } = trimSurge(input, size);
+    const sent = poolCallsIn(effects).slice(0, input.writesAllowed);
+    if (!input.resizable || !sent.some(({ kind }) => kind === 'resize')) return waiting;
+    return { ...waiting, effects, work: { ...rollout.work, surgeLimit: 1, stalledSince: undefined } };
+  }
+
+  const wayOut = holdUp
+    ? `Mend that and run: noderoll resume ${poolName}`
+    : `Make room and run: noderoll resume ${poolName}. To roll without extra nodes: noderoll abort ${poolName}, set maxUnavailable above 0, and start again`;
+  const text = withWayOut(`Gave up waiting for ${waitingFor}.`, wayOut);
+  return { ...waiting, findings: [{ kind: 'obstacle', cause: 'no-capacity', text }] };
+}

@@ -1,0 +1,78 @@
+import * as z from 'zod';
+import { jsonSchema } from '../model/json.ts';
+import { byId, fields, ids, listOf, time } from './fields.ts';
+import { durationsSchema } from './health.ts';
+import { ledgerSchema } from './ledger.ts';
+
+export const drainSchema = fields({
+  startedAt: time,
+  /** Where `drain.timeout` counts from; the end of a halt moves it. */
+  timedFrom: time,
+  /** Set at the first sight of its pods with our cordon in place. */
+  cordonedAt: time.optional(),
+  /** The pods that were there then and tolerate the cordon. Any other such pod has come back. */
+  tolerant: ids,
+  volumes: ids,
+  /** For each evicted workload: the Ready pods that it lacked already, and how many it had here. */
+  workloads: byId(z.tuple([z.int(), z.int()]).readonly()),
+  restarted: ids,
+  /** The API server's words for the evictions that it last refused, by pod UID. */
+  refusals: byId(z.string()),
+  waitingFor: z.string().optional(),
+  wayOut: z.string().optional(),
+  blocked: z.boolean(),
+  drainedAt: time.optional(),
+});
+export type Drain = z.infer<typeof drainSchema>;
+
+/** Our changes to the pool. Those to a Kubernetes Node are noted on that Node, in the same write. */
+export const undoSchema = fields({
+  /** Every node but these was protected by us. */
+  protectedExcept: ids.optional(),
+  maximum: fields({ was: z.int(), set: z.int() }).optional(),
+  settings: byId(fields({ was: z.string(), ours: ids })),
+  changedAt: time,
+});
+export type Undo = z.infer<typeof undoSchema>;
+
+/** What makes a node's drain slow or risky. */
+const difficultySchema = fields({ graceMs: z.number(), blocked: z.boolean(), zonal: z.boolean() });
+export type Difficulty = z.infer<typeof difficultySchema>;
+
+/** What the pods of the old nodes up to `cursor` say about draining them. Only the exceptions are kept. */
+export const podScanSchema = fields({ cursor: z.string(), hard: byId(difficultySchema) });
+export type PodScan = z.infer<typeof podScanSchema>;
+
+/** On a supervised pool: our last call to begin or revert, the calls in a row with no gain, and the nodes left then. */
+export const providerCallsSchema = fields({ at: time, times: z.int(), left: z.int().optional() });
+
+/** The replacing itself. A planner gives the next value, and `transition` resets parts of it. */
+export const workSchema = fields({
+  ledger: ledgerSchema,
+  undo: undoSchema,
+  drains: byId(drainSchema),
+  drainTimes: durationsSchema,
+  /** Nodes to replace whatever their revision. */
+  toReplace: ids,
+  /** Nodes that an interrupted drain had emptied, so that they go first if any must. */
+  emptied: ids,
+  /** Old nodes that we gave up on, and why. */
+  skipped: byId(z.string()),
+  podScan: podScanSchema,
+  /** Nodes that were replaced once more to even out the zones. */
+  rebalanced: z.int(),
+  /** Drains of nodes that ran a wrong revision. Far more than the pool has means that it launches such nodes. */
+  wrongRevisionDrains: z.int(),
+  /** This rollout has at some time resized the pool, removed a node, or had the provider begin. */
+  changedPool: z.boolean(),
+  providerCalls: providerCallsSchema.optional(),
+  /** The cloud's handles for our writes that are still running. */
+  operations: listOf(jsonSchema),
+  lastWriteAt: time,
+  /** Since when nothing is in flight and nothing can begin. */
+  stalledSince: time.optional(),
+  launchError: z.string().optional(),
+  /** Where the cloud turns down a whole resize for want of room: the most surge to ask for. */
+  surgeLimit: z.int().optional(),
+});
+export type Work = z.infer<typeof workSchema>;
