@@ -78,6 +78,24 @@ it('keeps only interfaces and failures in the ports', () => {
   expect(withCode).toEqual(['src/ports/failure.ts']);
 });
 
+it("builds a rollout's lifecycle only in transition, at its start and in the migration", () => {
+  const builders = files.filter((file) =>
+    /\blifecycle: \{\s*(\.\.\.|direction:)|\.\.\.[\w.]*lifecycle\b(?!\.)/.test(sourceOf(file)),
+  );
+  expect(builders.sort()).toEqual([
+    'src/rollout/lifecycle/beginning.ts',
+    'src/rollout/lifecycle/transition.ts',
+    'src/rollout/state/migration.ts',
+  ]);
+});
+
+it('gives planners the judged nodes, and never the observation', () => {
+  const looking = local.filter(
+    ({ file, target }) => file.startsWith('src/rollout/planner/') && target.endsWith('/observation.ts'),
+  );
+  expect(looking).toEqual([]);
+});
+
 it('decides with no library but the schemas, and never names a cloud in the core', () => {
   const libraries = imports.filter(
     ({ file, name, target }) => file.startsWith('src/rollout') && !target && name !== 'zod',

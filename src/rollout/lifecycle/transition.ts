@@ -77,7 +77,7 @@ function haltForFleet(rollout: Rollout, now: number): Moved {
   return halt(
     rollout,
     'fleet-paused',
-    withWayOut(`${fleetPausedBy} paused the fleet.`, 'Run: noderoll resume --all'),
+    withWayOut(`Paused by ${fleetPausedBy}, with the whole fleet.`, 'Run: noderoll resume --all'),
     now,
   );
 }

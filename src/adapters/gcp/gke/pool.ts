@@ -73,7 +73,7 @@ export class GkePool implements ProviderUpgrade {
     // Read first, so that an upgrade which shows as over has left its mark on all the rest.
     const operations = await listOperations(this.#api, this.#cluster);
     const survey = await this.#reader.survey();
-    const { nodes, revisions, launchErrors } = await this.#reader.census(survey);
+    const { nodes, revisions, launchErrors } = await this.#reader.readNodes(survey);
     const { parts } = survey;
     const [upgrade = { state: 'idle', detail: 'there is no node pool', cancels: true } as const] = parts
       .map(({ pool }) => upgradeOf(operations, pool))
@@ -209,7 +209,7 @@ export class GkePool implements ProviderUpgrade {
   /** The node pools that are not wholly at a revision, those with the most nodes to go first. */
   async #behind(to: Revision, signal: AbortSignal): Promise<Part[]> {
     const survey = await this.#reader.survey(signal);
-    const { nodes } = await this.#reader.census(survey, signal);
+    const { nodes } = await this.#reader.readNodes(survey, signal);
     const left = ({ pool }: Part): number =>
       nodes.get(pool.name)?.filter((node) => isLive(node) && node.revision !== to.id).length ?? 0;
     return survey.parts

@@ -27,7 +27,7 @@ export interface Survey {
   readonly target: Build;
 }
 
-export interface Census {
+export interface PoolNodes {
   /** By the name of their node pool. */
   readonly nodes: ReadonlyMap<string, readonly PoolNode[]>;
   readonly revisions: readonly Revision[];
@@ -60,7 +60,7 @@ export class GkeReader {
     return { cluster, parts, target };
   }
 
-  async census({ parts }: Survey, signal?: AbortSignal): Promise<Census> {
+  async readNodes({ parts }: Survey, signal?: AbortSignal): Promise<PoolNodes> {
     const list = async ({ pool, manager }: { pool: GkeNodePool; manager: Manager }) => {
       const members = await listMembers(this.#catalog.api, manager.selfLink, signal).catch(unless('missing'));
       return (members ?? []).map((member) => ({ pool, manager, member }));
