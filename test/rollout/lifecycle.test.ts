@@ -27,12 +27,6 @@ function denying(scene, when) {
   return rule;
 }
 
-/** Steps a halted rollout for a while, as its workflow would. */
-async function watch(scene, times = 4) {
-  for (let look = 0; look < times && (await scene.record()).rollout; look += 1)
-    await scene.pass(MINUTE).then(scene.sweep);
-}
-
 describe('several checks', () => {
   it('get distinct names by default, which leave the written ones alone', () => {
     const prometheus = { url: 'http://prometheus', query: 'up' };
@@ -104,7 +98,7 @@ describe('a denied write', () => {
     ['in the clean-up', cleanUp],
   ])('%s does not keep the gates from rolling back', async (_name, when) => {
     const scene = await haltedByDenial(when);
-    await watch(scene);
+    await scene.sweep();
     expect([scene.images(), await scene.record()]).toMatchObject([
       all('v1'),
       { good: { id: 'v1' }, quarantined: [{ id: 'v2' }] },
@@ -121,7 +115,7 @@ describe('a denied write', () => {
 
   it('is lifted by a resume that leaves a failed gate for the next', async () => {
     const scene = await haltedByDenial(thirdRemoval, { onFailure: 'pause' });
-    await watch(scene);
+    await scene.sweep();
     expect(await causes(scene)).toEqual(['gate-failed', 'write-denied']);
     await scene.order('resume');
     expect(await causes(scene)).toEqual(['gate-failed']);
@@ -171,7 +165,7 @@ describe('a paused fleet', () => {
     await pauseAll(scene);
     const before = scene.ids();
     scene.publish();
-    await watch(scene);
+    await scene.sweep();
     expect([await causes(scene), scene.ids()]).toEqual([['fleet-paused'], before]);
     expect(await scene.order('resume')).toEqual({ outcome: 'refused', reason: saying('noderoll resume --all') });
     await resumeAll(scene);
@@ -203,7 +197,7 @@ describe('a paused fleet', () => {
     scene.after(3 * MINUTE, () => pauseWholeFleet([scene.site], 'grace'));
     await scene.roll({ defect: 'answers-503', afterMs: HOUR });
     await scene.pass(HOUR);
-    await watch(scene);
+    await scene.sweep();
     expect([scene.images(), (await scene.record()).last.outcome]).toEqual([all('v1'), 'rolled-back']);
   });
 

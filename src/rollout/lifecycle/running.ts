@@ -125,13 +125,16 @@ function lookAgain(change: Running, before: Rollout, nodes: readonly AssessedNod
   return { ...withRollout(change, shown, [wake(0)]), nodes, atRest: false };
 }
 
-function whileHalted(change: Running, planner: Planner, input: PlanInput, clusterAnswers: boolean): RolloutStep {
+function whileHalted(change: Running, planner: Planner, input: PlanInput, verdict: Verdict): RolloutStep {
   const { rollout, nodes, now } = input;
-  const { work, effects, settled } = clusterAnswers
+  const { work, effects, settled } = input.clusterAnswers
     ? planner.hold(input)
     : { work: rollout.work, effects: [], settled: true };
   const haltedAt = Math.max(...rollout.lifecycle.halts.map(({ at }) => at));
-  const atRest = settled || now - haltedAt > TIDYING_MS;
+  // Under the local runner nothing watches once we rest, so a verdict that is a few probes away is waited for.
+  const verdictDue =
+    verdict.kind === 'suspect' || nodes.some(({ role, health }) => role === 'new' && health === 'suspect');
+  const atRest = (settled || now - haltedAt > TIDYING_MS) && !verdictDue;
   const shown = showing({ ...rollout, work }, { phase: 'halted' });
   return { ...withRollout(change, shown, [...effects, pace(rollout, !atRest, haltedAt, now)]), nodes, atRest };
 }
@@ -188,6 +191,7 @@ export function stepRollout(record: PoolRecord, before: Rollout, observation: Ob
   const keepsHours = rollout.lifecycle.direction === 'forward' && !rollout.forced && rollout.cause !== 'repair';
   const input: PlanInput = {
     ...{ poolName: record.pool, rollout, now, pool, readAt, nodes, cluster, workloads },
+    clusterAnswers: observation.clusterError === undefined,
     size: sizeOf(ledger),
     // A halted rollout launches nothing of its own, so it need not wait for the pin.
     resizable: agrees && (state === 'in-place' || isHalted(rollout)),
@@ -196,7 +200,7 @@ export function stepRollout(record: PoolRecord, before: Rollout, observation: Ob
   };
   const planner = pool.upgrade ? providerPlanner(pool.upgrade) : nodePlanner;
 
-  if (isHalted(rollout)) return whileHalted(pinned, planner, input, observation.clusterError === undefined);
+  if (isHalted(rollout)) return whileHalted(pinned, planner, input, verdict);
   if (verdict.kind === 'open') return whileOpen(pinned, planner, input, owner);
   const shown = showing(rollout, { phase: 'check-health', waitingFor: verdict.text });
   return { ...withRollout(pinned, shown, [pace(rollout, false, undefined, now)]), nodes, atRest: false };

@@ -14,6 +14,8 @@ export interface PlanInput {
   readonly readAt: number;
   readonly nodes: readonly AssessedNode[];
   readonly cluster: ClusterView | undefined;
+  /** False while the API server is out of reach. `cluster` is then undefined, though there is one. */
+  readonly clusterAnswers: boolean;
   readonly workloads: ReadonlyMap<WorkloadKey, Workload>;
   /** The pool's own size, without our surge. */
   readonly size: number;
