@@ -2,7 +2,14 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
 /** These mostly wait for real servers and leases. Begun first, they wait while the others use the cores. */
-const LONGEST = ['cli/rollout', 'functions/aws/deployment', 'workflows/aws.', 'cli/three-clouds', 'cli/steering'];
+const LONGEST = [
+  'cli/rollout',
+  'functions/aws/deployment',
+  'workflows/aws.',
+  'cli/three-clouds',
+  'cli/steering',
+  'test/package.',
+];
 
 class LongestFirst extends BaseSequencer {
   async sort(files) {
@@ -15,6 +22,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     maxWorkers: 4,
+    server: { deps: { external: [/\/dist\/(src|functions|workflows)\//] } },
     // The engine in virtual time makes much short-lived garbage.
     execArgv: ['--max-semi-space-size=64'],
     sequence: { sequencer: LongestFirst },

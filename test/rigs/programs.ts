@@ -5,6 +5,9 @@ import { fileURLToPath } from 'node:url';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 
+/** False under `npm run test:quick`, where no server program is given out, so the tests that ask for one are skipped. */
+export const withServers = process.env.TEST_WITHOUT_SERVERS !== 'true';
+
 // Each set is a conda environment of its own, so that one missing package does not take the others with it.
 const SETS = {
   moto: {
@@ -88,6 +91,7 @@ export function skipBecause(what, why) {
  */
 export function programs(name) {
   const set = SETS[name];
+  if (!withServers && set.programs.length > 0) return undefined;
   if (!set.neverFromPath && set.programs.every(onPath)) {
     const home = join(onPath(set.programs[0]), '..');
     return (program) => (existsSync(join(home, program)) ? join(home, program) : onPath(program));
@@ -99,6 +103,7 @@ export function programs(name) {
 
 /** Chromium or Chrome, from `CHROMIUM` or PATH. It is too large to install unasked, so only `.ci/run` does. */
 export function browser() {
+  if (!withServers) return undefined;
   const found = process.env.CHROMIUM ?? ['chromium', 'chromium-browser', 'google-chrome'].map(onPath).find(Boolean);
   return found ?? skipBecause('a browser', 'install chromium, or set CHROMIUM to the path of one');
 }

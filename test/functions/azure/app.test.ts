@@ -13,7 +13,7 @@ import { deployFunctions } from '../../rigs/azure/function-app.ts';
 import { startAzure } from '../../rigs/azure/index.ts';
 import { siteOn } from '../../rigs/azure/site.ts';
 import { startKubernetes, until } from '../../rigs/kubernetes/index.ts';
-import { programs } from '../../rigs/programs.ts';
+import { programs, withServers } from '../../rigs/programs.ts';
 
 const fixture = (name) =>
   JSON.parse(readFileSync(new URL(`../../fixtures/azure-events/${name}.json`, import.meta.url), 'utf8'));
@@ -32,7 +32,7 @@ async function configure(file) {
   return { config, ...connect(config, { clouds, clock: azure.clock, env: {}, log() {} }) };
 }
 
-describe('the Blob store', () => {
+describe.skipIf(!withServers)('the Blob store', () => {
   let serial = 0;
   const open = (url) => azureCloud(azure.options).store(url);
   storeContract(() => open(`${azure.state}/contract-${++serial}/`));
