@@ -55,7 +55,8 @@ export async function resumeFleet(sites: readonly Site[], by: string): Promise<F
     if (pauser === undefined && !halts.some(({ cause }) => cause === 'fleet-paused')) return undefined;
     // Format 1 paused the fleet pool by pool, in the name of whoever typed it.
     const fromFormat1 = halts.find(({ mayBeFleets, text }) => mayBeFleets && text.startsWith(`Paused by ${pauser}.`));
-    if (fromFormat1) await command(site, { kind: 'resume', by });
+    const queued = record.requests.some((request) => request.mayBeFleets && request.by === pauser);
+    if (fromFormat1 || queued) await command(site, { kind: 'resume', by });
     else await dispatch(site, record);
     const staying = halts.filter((halt) => halt !== fromFormat1 && halt.cause !== 'fleet-paused');
     if (staying.length > 0) return `stays halted: ${staying.map(({ text }) => text).join('\n')}`;

@@ -62,8 +62,7 @@ const liftFleetPause = (scene) => resumeFleet([scene.site], 'grace');
 
 /** What a person does before the fixture's own `command`, where its halt asks for more than that. */
 const WAYS_OUT = {
-  // A pause that was still waiting for its step is taken as the pool's own, which is the safe side.
-  'fleet-pause-queued': (scene) => liftFleetPause(scene).then(() => scene.send('resume')),
+  'fleet-pause-queued': liftFleetPause,
   'halt-write-denied-then-nodes-failed': (scene) => scene.send('resume'),
   'halt-fleet-paused': liftFleetPause,
   'halt-paused-then-fleet-paused': liftFleetPause,

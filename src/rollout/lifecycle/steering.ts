@@ -59,6 +59,8 @@ function serveRequest({ record, effects }: Change, request: Request, observation
   if (!rollout) return { record, effects };
   if (kind === 'start' || kind === 'look') return replying(attach(rollout, record.pool, observation));
   if (kind === 'examine') return replying(examined(observation));
+  const pausedWithFleet = request.mayBeFleets && by === rollout.lifecycle.fleetPausedBy;
+  if (pausedWithFleet) return replying({ outcome: 'done', reason: kind, rollout: rollout.id });
   // A `release` aborts the rollout, and stays in the queue until the pool is idle.
   if (kind === 'release' && rollout.lifecycle.direction === 'abort') return { record, effects };
 

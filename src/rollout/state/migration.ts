@@ -98,6 +98,9 @@ function migrate({ ailing, told, rollout, ...lasting }: Record1): PoolRecord {
   return {
     ...lasting,
     format: FORMAT,
+    requests: lasting.requests.map((request) =>
+      request.kind === 'pause' ? { ...request, mayBeFleets: true } : request,
+    ),
     failingSince: ailing,
     notices: told === undefined ? [] : [told],
     rollout: rollout && migrateRollout(rollout),

@@ -16,6 +16,8 @@ const requestSchema = z.object({
   to: z.string().optional(),
   force: z.boolean().optional(),
   refresh: z.boolean().optional(),
+  /** Format 1 filed the same request for `pause POOL` and for `pause --all`. */
+  mayBeFleets: z.literal(true).optional(),
 });
 export type Request = z.infer<typeof requestSchema>;
 
