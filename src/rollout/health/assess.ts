@@ -4,7 +4,7 @@ import type { PoolNode } from '../model/pool.ts';
 import type { NodeHistory } from '../state/health.ts';
 import { isOnTrial, presentNodes, type Role, rolesOf } from '../state/roles.ts';
 import type { Rollout } from '../state/rollout.ts';
-import { failing, type NodeReading, portReader, type Reading, readingOf, unknown } from './reading.ts';
+import { type NodeReading, portReader, type Reading, readingOf, unknown } from './reading.ts';
 import { sharedFailures } from './shared-failures.ts';
 import { type Health, healthAfter, historyBefore } from './streaks.ts';
 import { workloadGate } from './workload-gate.ts';
@@ -49,7 +49,7 @@ function readNodes(rollout: Rollout, observation: Observation): NodeReading[] {
     const booting = one.before?.wasHealthy === false;
     if (booting && !one.pods) return { ...one, reading: unknown('its pods are next') };
     const fault = faultAmong(one.pods ?? [], booting);
-    return fault ? { ...one, reading: failing(fault) } : one;
+    return fault ? { ...one, reading: fault } : one;
   });
 }
 
@@ -60,7 +60,7 @@ export function assess(rollout: Rollout, observation: Observation): AssessedNode
   return readings.map(({ node, kube, pods, role, onTrial, before, reading: own }) => {
     const blamable = role === 'new' && own.kind === 'fail' && !own.decisive;
     const shared = blamable && node.state === 'running' ? sharedFailureIn(node.zone) : undefined;
-    const reading = shared ? unknown(`${own.detail}; ${shared}`) : own;
+    const reading = shared ? { ...unknown(`${own.detail}; ${shared}`), crashing: own.crashing } : own;
     const [health, history] = healthAfter(node, before, reading, rollout.policy.health, observation.at);
 
     const isReadyOld = !onTrial && kube !== undefined && kube.ready && !kube.departing;

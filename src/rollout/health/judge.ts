@@ -9,7 +9,7 @@ import type { Durations, HealthState, NodeHistory } from '../state/health.ts';
 import { goalOf, isGated, type Rollout, withHealth } from '../state/rollout.ts';
 import { type AssessedNode, assess } from './assess.ts';
 import { judgeChecks } from './checks-gate.ts';
-import type { Verdict } from './verdict.ts';
+import { gravest, OPEN, type Verdict } from './verdict.ts';
 
 /** What the gates found in one observation. */
 export interface Judgement {
@@ -72,6 +72,11 @@ function nextProbes({ policy }: Rollout, nodes: readonly AssessedNode[], now: nu
   });
 }
 
+function crashingWorkloads({ health }: Rollout, nodes: readonly AssessedNode[]): HealthState['crashing'] {
+  const found = nodes.flatMap(({ reading }) => reading.crashing ?? []);
+  return found.length === 0 ? health.crashing : [...new Set([...(health.crashing ?? []), ...found])];
+}
+
 function isOutage({ health }: Rollout, nodes: readonly AssessedNode[]): boolean {
   const oldFail = nodes.some(({ onTrial, reading }) => !onTrial && reading.kind === 'fail');
   return (oldFail || health.outage === true) && nodes.every(({ reading }) => reading.kind !== 'pass');
@@ -131,6 +136,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     newNodeServed:
       before.health.newNodeServed ||
       assessed.some(({ role, history }) => role === 'new' && history?.wasHealthy !== false),
+    crashing: crashingWorkloads(before, assessed),
     outage: isOutage(before, nodes) || undefined,
     boots: booted.times,
   });
@@ -140,7 +146,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
   const verdict =
     nodeFailed && tooManyFailures(rollout, nodes)
       ? failedNodesVerdict(rollout)
-      : (blindness(rollout, nodes, observation.clusterError) ?? checks.verdict);
+      : gravest([blindness(rollout, nodes, observation.clusterError) ?? OPEN, checks.verdict]);
   const blindSince = verdict.kind === 'blind' ? (before.health.blindSince ?? now) : undefined;
   return {
     nodes,

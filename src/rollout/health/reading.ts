@@ -11,6 +11,8 @@ export interface Reading {
   readonly detail: string;
   /** No waiting and no second node would change it. */
   readonly decisive?: boolean;
+  /** The workload whose pod crashes there, if that is why it fails. */
+  readonly crashing?: string | undefined;
 }
 
 /** A node with this step's reading of it, before that is held against its past and against the other nodes. */

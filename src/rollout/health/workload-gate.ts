@@ -1,5 +1,6 @@
 import type { Pod, Workload, WorkloadKey } from '../model/cluster.ts';
 import type { Rollout } from '../state/rollout.ts';
+import { failing, type Reading } from './reading.ts';
 
 /** A booting node must have its DaemonSet pods Ready. Later an update may restart them, so only crashes count. */
 function isTroubled(pod: Pod, booting: boolean): boolean {
@@ -12,13 +13,14 @@ export function workloadGate(
   rollout: Rollout,
   workloads: ReadonlyMap<WorkloadKey, Workload>,
   podsOnTrial: readonly Pod[],
-): (pods: readonly Pod[], booting: boolean) => string | undefined {
+): (pods: readonly Pod[], booting: boolean) => Reading | undefined {
   const unreadyOnNew = new Map<WorkloadKey, number>();
   for (const pod of podsOnTrial) {
     if (pod.workload && !pod.ready) unreadyOnNew.set(pod.workload, (unreadyOnNew.get(pod.workload) ?? 0) + 1);
   }
 
   const isNodesFault = (pod: Pod, key: WorkloadKey): boolean => {
+    if (pod.crashing && rollout.health.crashing?.includes(key)) return true;
     const workload = workloads.get(key);
     if (!workload) return false;
     const lacking = workload.desired - workload.ready;
@@ -38,7 +40,7 @@ export function workloadGate(
     if (!pod) return undefined;
     const name = `${pod.namespace}/${pod.name}`;
     return pod.crashing
-      ? `pod ${name} is in ${pod.crashing}, unlike on old nodes`
-      : `DaemonSet pod ${name} is not Ready`;
+      ? { ...failing(`pod ${name} is in ${pod.crashing}, unlike on old nodes`), crashing: pod.workload }
+      : failing(`DaemonSet pod ${name} is not Ready`);
   };
 }

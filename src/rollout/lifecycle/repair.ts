@@ -73,7 +73,9 @@ export function dueReplacements(input: IdleInput, resting: Revision, by: string)
   const aged = agedNodes(observation);
   if (due.length === 0 && aged.length === 0) return { failingSince, withheld };
 
-  const good = wayBackFrom(record, observation, resting);
+  // A scale-out may have launched the revision that waits. That proves nothing while last known good still has a node.
+  const runsGood = observation.pool.nodes.some((node) => isLive(node) && node.revision === record.good?.id);
+  const good = runsGood ? record.good : wayBackFrom(record, observation, resting);
   const withhold = (cause: string): Replacements => ({
     failingSince,
     withheld: withWayOut(cause, `To roll out ${resting.label}, run: noderoll start ${record.pool}`),

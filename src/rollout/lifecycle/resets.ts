@@ -25,6 +25,7 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     failuresUnweighed: undefined,
     checks: {},
     newNodeServed: false,
+    crashing: undefined,
     blindSince: undefined,
   });
   return withWork(judged, {

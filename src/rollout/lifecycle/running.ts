@@ -18,7 +18,7 @@ import { type Change, type Effect, log, poolCallsIn, wake, writeAllowanceOf } fr
 import { isHalted, isHaltedBy } from '../state/halts.ts';
 import { reconcile, sizeOf } from '../state/ledger.ts';
 import type { PoolRecord } from '../state/record.ts';
-import { goalOf, hasChangedPool, isPartial, type Rollout, withWork } from '../state/rollout.ts';
+import { giveUpCommand, goalOf, hasChangedPool, isPartial, type Rollout, withWork } from '../state/rollout.ts';
 import { withOwnerSeen } from './ending.ts';
 import type { LifecycleEvent } from './events.ts';
 import { steer } from './steering.ts';
@@ -79,7 +79,7 @@ function obstacles(
     ];
   }
   if (verdict.kind !== 'blind' || now - (rollout.health.blindSince ?? now) < verdict.patienceMs) return [];
-  const wayOut = `Nothing is blamed on the revision. When that is mended, run: noderoll resume ${poolName}`;
+  const wayOut = `Nothing is blamed on the revision. When that is mended, run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
   return [{ kind: 'obstacle', cause: 'blind', text: withWayOut(`${verdict.text}.`, wayOut) }];
 }
 
@@ -166,9 +166,12 @@ export function stepRollout(record: PoolRecord, before: Rollout, observation: Ob
   const owner = ownerIntentOf(record, pool, observation.floating);
   const { ledger, agrees, resized } = reconcile(before.work.ledger, pool, readAt);
   const booked = withWork(before, { ledger, operations: pool.operations });
+  // While the ledger is in doubt, only a removal that is known to have landed shows a change.
+  const removedOne = Object.values(ledger.removed).some(({ confirmed }) => confirmed);
+  const changedPool = agrees ? hasChangedPool(booked) : booked.work.changedPool || removedOne;
   const observed = withRollout(
     { record, effects: [] },
-    withWork(booked, { changedPool: agrees ? hasChangedPool(booked) : booked.work.changedPool }),
+    withWork(booked, { changedPool }),
     resized ? [log('resized', `someone else changed the desired size from ${resized.from} to ${resized.to}`)] : [],
   );
 

@@ -10,6 +10,16 @@ export function healthyNodes(observation: Observation): PoolNode[] {
   );
 }
 
+/** Whether a revision that came to the pool with no rollout shows what the gates would ask of a new node. */
+export function passesGates(observation: Observation, revision: string): boolean {
+  const portOf = portReader(observation, observation.policy.health);
+  const passes = (node: PoolNode): boolean =>
+    isLive(node) && node.revision === revision && readingOf(node, portOf(node), observation, true).kind === 'pass';
+  return (
+    observation.pool.nodes.some(passes) && [...observation.checks.values()].every(({ verdict }) => verdict === 'pass')
+  );
+}
+
 /** The one on record while nodes run it, or else the commonest among these nodes. */
 function lastKnownGood(
   record: PoolRecord,
@@ -31,11 +41,12 @@ function lastKnownGood(
   );
 }
 
-/** Where a rollout to `to` would go back to. If no node is healthy, all of them count. */
+/** Where a rollout to `to` would go back to. What the nodes run replaces the one on record only if it works. */
 export function wayBackFrom(record: PoolRecord, observation: Observation, to: Revision): Revision | undefined {
   const { pool } = observation;
   const healthy = healthyNodes(observation);
-  return lastKnownGood(record, pool, healthy.length > 0 ? healthy : pool.nodes.filter(isLive), to.id);
+  const found = lastKnownGood(record, pool, healthy.length > 0 ? healthy : pool.nodes.filter(isLive), to.id);
+  return found && record.good && !passesGates(observation, found.id) ? record.good : found;
 }
 
 /** Takes note of a pool as it is. Drift that is there already waits for a person. */

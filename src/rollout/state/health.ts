@@ -28,6 +28,8 @@ export const healthSchema = fields({
   checks: byId(fields({ failures: z.int(), countedAt: time })),
   /** A new node has been healthy in this direction, so a failing check may be its revision's doing. */
   newNodeServed: z.boolean(),
+  /** Workloads that crashed on a new node while they did well on old ones, which may be gone by their next crash. */
+  crashing: z.array(z.string()).readonly().optional(),
   blindSince: time.optional(),
   /** Old nodes failed along with all the others, and no node has passed since. */
   outage: z.literal(true).optional(),

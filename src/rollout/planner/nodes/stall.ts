@@ -40,7 +40,7 @@ export function planStall(input: PlanInput, holdUp: string | undefined): PlanRes
   }
 
   const wayOut = holdUp
-    ? `Mend that and run: noderoll resume ${poolName}`
+    ? `Mend that and run: noderoll resume ${poolName}. To give up: noderoll abort ${poolName}`
     : `Make room and run: noderoll resume ${poolName}. To roll without extra nodes: noderoll abort ${poolName}, set maxUnavailable above 0, and start again`;
   const text = withWayOut(`Gave up waiting for ${waitingFor}.`, wayOut);
   return { ...waiting, findings: [{ kind: 'obstacle', cause: 'no-capacity', text }] };
