@@ -12,8 +12,9 @@ export function groupPort(group: Group, view: () => PoolView, gateway: Gateway):
     { signal }: Attempt,
     perform: () => void,
     nodes: readonly PoolNode[] = [],
+    sizeChange = 0,
   ): Promise<undefined> =>
-    gateway({ port: 'pool', verb, writes: true, subjects: nodes.map(({ id }) => id) }, () => {
+    gateway({ port: 'pool', verb, writes: true, subjects: nodes.map(({ id }) => id), sizeChange }, () => {
       if (signal.aborted) throw new Failure('unanswered', `The time to ${verb} ran out.`);
       perform();
       group.reconcile();
@@ -34,13 +35,19 @@ export function groupPort(group: Group, view: () => PoolView, gateway: Gateway):
     kind: 'nodes',
     ...groupReader(group, view, gateway),
     resize: ({ from, to }, attempt) =>
-      write('resize', attempt, () => {
-        if (group.desired !== from) throw new Failure('conflict', `The size is ${group.desired}, not ${from}.`);
-        checkSize(to);
-        if (to > from && to > group.sizeQuota)
-          throw new Failure('capacity', `The quota allows a size of ${group.sizeQuota}.`);
-        group.desired = to;
-      }),
+      write(
+        'resize',
+        attempt,
+        () => {
+          if (group.desired !== from) throw new Failure('conflict', `The size is ${group.desired}, not ${from}.`);
+          checkSize(to);
+          if (to > from && to > group.sizeQuota)
+            throw new Failure('capacity', `The quota allows a size of ${group.sizeQuota}.`);
+          group.desired = to;
+        },
+        [],
+        to - from,
+      ),
     replace: (nodes, attempt) => write('replace', attempt, () => group.remove(present(nodes), 'deleted', false), nodes),
     retire: (nodes, attempt) =>
       write(
@@ -52,6 +59,7 @@ export function groupPort(group: Group, view: () => PoolView, gateway: Gateway):
           group.remove(machines, 'deleted', true);
         },
         nodes,
+        -nodes.length,
       ),
     protect: (nodes, on, attempt) =>
       write(

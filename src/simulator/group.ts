@@ -3,7 +3,15 @@ import type { Random } from './random.ts';
 import type { Timeline } from './timeline.ts';
 
 export type Defect =
-  'answers-503' | 'refuses' | 'hangs' | 'never-joins' | 'kubelet-ahead' | 'crashes-pods' | 'breaks-daemon';
+  | 'answers-503'
+  | 'refuses'
+  | 'hangs'
+  | 'never-joins'
+  | 'kubelet-ahead'
+  | 'crashes-pods'
+  | 'breaks-daemon'
+  /** Its port, Node and pods look well. Only a check can show it. */
+  | 'fails-check';
 
 export interface SimImage {
   readonly name: string;
@@ -39,6 +47,8 @@ export interface GroupListener {
 export interface GroupOptions {
   readonly size: number;
   readonly zones?: readonly string[];
+  /** The zone of each first machine. By default they take the zones in turn. */
+  readonly firstZones?: readonly string[] | undefined;
   readonly minimum?: number;
   readonly maximum?: number;
   /** From the launch call until the port answers and the Node is Ready. */
@@ -59,6 +69,7 @@ export class Group {
   readonly listeners: GroupListener[] = [];
   /** Version N is at index N - 1. */
   readonly versions: SimImage[] = [{ name: 'v1' }];
+  readonly publishedAt = new Map<SimImage, number>();
   definition: number | 'latest' = 'latest';
   desired: number;
   minimum: number;
@@ -86,7 +97,7 @@ export class Group {
     this.rebalancing = options.rebalances ?? true;
     for (let index = 1; index <= options.size; index += 1) {
       const id = `old-${index}`;
-      const zone = this.zones[(index - 1) % this.zones.length] ?? '';
+      const zone = options.firstZones?.[index - 1] ?? this.zones[(index - 1) % this.zones.length] ?? '';
       const launchedAt = timeline.now - DAY_MS + index;
       this.machines.set(id, {
         id,
@@ -109,6 +120,7 @@ export class Group {
 
   /** Adds a version, and gives its number. */
   publish(image: SimImage): number {
+    this.publishedAt.set(image, this.timeline.now);
     return this.versions.push(image);
   }
 

@@ -45,6 +45,7 @@ export interface WorkloadSpec {
 
 export interface SimWorkload extends WorkloadSpec {
   readonly pods: Set<SimPod>;
+  replicas: number;
   made: number;
 }
 
@@ -143,6 +144,16 @@ export class Kubernetes {
       else if (workload.pods.has(successor)) this.timeline.after(1000, handOver);
     };
     handOver();
+  }
+
+  /** Scales a workload to nothing: its pods go at once, wherever they are. */
+  undeploy(workload: SimWorkload): void {
+    workload.replicas = 0;
+    workload.budgets = [];
+    for (const pod of [...workload.pods]) {
+      this.pending.delete(pod);
+      this.drop(pod);
+    }
   }
 
   mark(node: SimNode, marks: readonly Mark[]): void {

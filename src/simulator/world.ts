@@ -6,8 +6,8 @@ import type { Store } from '../ports/store.ts';
 import { defaultPolicy, type Policy } from '../rollout/model/policy.ts';
 import type { PoolView, Traits } from '../rollout/model/pool.ts';
 import type { ProbeResult } from '../rollout/model/probe.ts';
-import { anyTime } from '../rollout/model/schedule.ts';
-import type { Call, Gateway } from './calls.ts';
+import { anyTime, type Schedule } from '../rollout/model/schedule.ts';
+import type { Call, Gateway, Witness } from './calls.ts';
 import { Group, type GroupOptions, type PortState, portOf } from './group.ts';
 import { groupPort } from './group-port.ts';
 import { SCALING_GROUP, viewOf } from './group-view.ts';
@@ -22,6 +22,7 @@ export interface WorldOptions extends GroupOptions {
   readonly name?: string;
   readonly seed?: number;
   readonly policy?: Policy;
+  readonly schedule?: Schedule;
   readonly traits?: Traits;
   /** `false`: the pool is no Kubernetes cluster. */
   readonly kubernetes?: KubernetesOptions | false;
@@ -52,18 +53,24 @@ export class World {
   readonly store: Store;
   readonly name: string;
   readonly policy: Policy;
+  readonly schedule: Schedule;
   readonly traits: Traits;
   readonly lines: LogLine[] = [];
   readonly observers: Observer[] = [];
+  witness: Witness | undefined;
+  /** When each view of the pool was true. A stale read serves an earlier one. */
+  readonly viewTimes = new WeakMap<PoolView, number>();
   /** What every probe meets, while something between the runner and the pool is broken. */
   outage: PortState | undefined;
   /** What a read of the pool shows. Faults replace it to serve stale ones. */
   read: () => PoolView = () => this.view();
+  private runners = 0;
 
   constructor(clock: Clock, options: WorldOptions) {
     this.clock = clock;
     this.name = options.name ?? 'workers';
     this.policy = options.policy ?? defaultPolicy;
+    this.schedule = options.schedule ?? anyTime;
     this.traits = options.traits ?? SCALING_GROUP;
     this.store = options.store ?? memoryStore();
     this.timeline = new Timeline(clock.now());
@@ -80,20 +87,17 @@ export class World {
   }
 
   view(): PoolView {
-    const view = viewOf(this.group, this.traits);
-    return this.roller ? { ...view, upgrade: upgradeViewOf(this.roller) } : view;
+    const plain = viewOf(this.group, this.traits);
+    const view = this.roller ? { ...plain, upgrade: upgradeViewOf(this.roller) } : plain;
+    this.viewTimes.set(view, this.timeline.now);
+    return view;
   }
 
   /** The world as one runner sees it. Its calls pass through `faults` first. */
   site(more: Partial<Site> = {}, faults: Gateway = async (_call, perform) => perform()): Site {
-    const gateway: Gateway = (call, perform) =>
-      faults(call, () => {
-        this.catchUp();
-        const after = call.writes ? this.observers.map((observer) => observer(call)) : [];
-        const result = perform();
-        for (const see of after) see?.();
-        return result;
-      });
+    this.runners += 1;
+    const runner = this.runners;
+    const gateway = this.gatewayFor(runner, faults);
     const { group, cluster, roller } = this;
     const read = (): PoolView => this.read();
     const pool = roller ? providerPort(group, roller, read, gateway) : groupPort(group, read, gateway);
@@ -103,10 +107,10 @@ export class World {
       const machine = group.machines.get(address);
       return REPLIES[this.outage ?? (machine ? portOf(machine) : 'silent')];
     };
-    return {
+    const site: Site = {
       name: this.name,
       policy: this.policy,
-      schedule: anyTime,
+      schedule: this.schedule,
       store,
       fleet: { store, maxPerCluster: 1 },
       pool: async () => pool,
@@ -117,6 +121,34 @@ export class World {
       log: (line) => void this.lines.push(line),
       clock: this.clock,
       ...more,
+    };
+    return {
+      ...site,
+      probe: async (target, health) => {
+        const result = await site.probe(target, health);
+        this.witness?.probed(runner, target.address, result);
+        return result;
+      },
+      check: async (spec, subject) => {
+        const result = await site.check(spec, subject);
+        this.witness?.measured(runner, spec, result);
+        return result;
+      },
+    };
+  }
+
+  private gatewayFor(runner: number, faults: Gateway): Gateway {
+    return (call, perform) => {
+      const witness = this.witness?.called(runner, call);
+      const answer = faults(call, () => {
+        this.catchUp();
+        const after = call.writes ? [witness?.lands(), ...this.observers.map((observer) => observer(call))] : [];
+        const result = perform();
+        for (const see of after) see?.();
+        return result;
+      });
+      if (witness) answer.then(witness.answered, witness.failed);
+      return answer;
     };
   }
 

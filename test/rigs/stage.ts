@@ -50,7 +50,9 @@ export function stage({ policy = {}, site: more = {}, clock = new VirtualClock()
     /** Carries out a command to its end or halt: `{outcome, reason}`. */
     async order(kind, flags) {
       await scene.pass(1);
-      return drive(() => runLocally(site, { request: requestFor(site, { kind, by: 'ada', ...flags }) }));
+      const typed = referee.personTypes({ kind, ...flags });
+      const request = () => requestFor(site, { kind, by: 'ada', ...flags });
+      return drive(() => runLocally(site, { request: request() }).finally(typed.returns));
     },
     start: (flags) => scene.order('start', flags),
     roll(image = {}) {

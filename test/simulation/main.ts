@@ -26,12 +26,14 @@ async function one(seed) {
 
 async function many(from, count) {
   const simulate = await loadSimulation(values.bug);
-  const tally = { kinds: {}, outcomes: {}, faults: {} };
+  const tally = { kinds: {}, sizes: {}, outcomes: {}, faults: {} };
   const add = (counts, name, by = 1) => Object.assign(counts, { [name]: (counts[name] ?? 0) + by });
   let broken = 0;
+  const began = performance.now();
   for (let seed = from; seed < from + count; seed += 1) {
     const run = await simulate(seed);
     add(tally.kinds, run.kind);
+    add(tally.sizes, run.size === 0 ? 'empty' : run.size <= 12 ? '1 to 12' : '13 to 40');
     for (const outcome of run.outcomes) add(tally.outcomes, outcome);
     for (const [name, times] of Object.entries(run.faults)) add(tally.faults, name, times);
     const [breach] = run.breaches;
@@ -44,7 +46,8 @@ async function many(from, count) {
     const sorted = Object.entries(counts).sort((a, b) => b[1] - a[1]);
     console.log(`${title}: ${sorted.map(([name, times]) => `${name} ${times}`).join(', ')}`);
   }
-  console.log(`${count} seeds from ${from}: ${broken} broke a rule`);
+  const each = ((performance.now() - began) / count).toFixed(0);
+  console.log(`${count} seeds from ${from}, ${each} ms each: ${broken} broke a rule`);
   return broken === 0;
 }
 
@@ -52,7 +55,9 @@ async function bugs(most) {
   let all = true;
   for (const [bug, { rule }] of Object.entries(BUGS)) {
     const seed = await seedThatCatches(bug, most);
-    console.log(`rule ${rule}  ${bug.padEnd(32)} ${seed ? `caught at seed ${seed}` : `NOT CAUGHT in ${most} seeds`}`);
+    console.log(
+      `rule ${String(rule).padEnd(4)}  ${bug.padEnd(32)} ${seed ? `caught at seed ${seed}` : `NOT CAUGHT in ${most} seeds`}`,
+    );
     all &&= seed !== undefined;
   }
   return all;

@@ -1,13 +1,13 @@
-import { command, requestFor } from '../../src/engine/command.ts';
-import { runLocally } from '../../src/engine/runners/local-runner.ts';
-import { trigger } from '../../src/engine/trigger.ts';
-import { randomImage } from './scenario.ts';
+import { describeImage, randomImage } from './scenario.ts';
+
+const POOL_WRITES = ['resize', 'replace', 'retire', 'protect', 'unprotect', 'setMaximum', 'adjust', 'pin', 'point'];
+const PROVIDER_WRITES = ['begin', 'revert', 'cancel'];
+const CLUSTER_WRITES = ['cordon', 'mark', 'unmark', 'evict', 'deletePod', 'deleteNode'];
 
 /** What the world and its people may do to a rollout. Each gives its words for the transcript, or nothing. */
-export function mishapsOf({ world, random, referee, workflow, newProcess, background }) {
+export function mishapsOf({ world, weather, random, referee, workflow, terminal, event }) {
   const { group, cluster, timeline } = world;
   const someMachine = () => random.oneOf(group.live().filter(({ booted }) => booted));
-  const event = () => background(newProcess().run((site) => trigger(site, 'an event')));
   const resize = (to, change = () => group.resize(to)) => {
     if (to === group.desired || to < group.minimum || to > group.maximum || world.roller) return undefined;
     referee.ownerResizes(to, change);
@@ -27,9 +27,16 @@ export function mishapsOf({ world, random, referee, workflow, newProcess, backgr
     if (machine) group.remove([machine], why, false);
     return machine && `${machine.id} is ${why}`;
   };
-  const order = (kind, more) => () => {
-    background(newProcess().run((site) => command(site, { kind, by: 'a person', ...more })));
-    return `a person types ${kind}${more ? ' --refresh' : ''}`;
+  const order = (kind, flags) => () => {
+    terminal.typeAndLeave({ kind, ...flags });
+    return `a person types ${kind}${flags ? ' --refresh' : ''}`;
+  };
+  const breakWrites = (kind) => () => {
+    const verbs = [...(world.roller ? PROVIDER_WRITES : POOL_WRITES), ...(cluster ? CLUSTER_WRITES : [])];
+    const broken = random.pick([[random.pick(verbs)], [random.pick(verbs)], ['replace', 'retire'], verbs]);
+    const failure = kind ?? random.pick(['unanswered', 'conflict', 'throttled']);
+    for (const verb of broken) weather.brokenWrites.set(verb, failure);
+    return `${broken} fail as ${failure}, until a person mends that`;
   };
   const initialSize = group.desired;
 
@@ -48,7 +55,6 @@ export function mishapsOf({ world, random, referee, workflow, newProcess, backgr
     },
     outage() {
       world.outage = random.pick(['silent', 'failing', 'refused']);
-      referee.outageBegins();
       timeline.after(random.int(5, 70) * 1000, () => {
         world.outage = undefined;
       });
@@ -56,7 +62,6 @@ export function mishapsOf({ world, random, referee, workflow, newProcess, backgr
     },
     stockOut() {
       group.quota = group.live().length + random.int(-1, 1);
-      referee.disturbed();
       return `the quota is ${group.quota}`;
     },
     scaleOut: () => resize(group.desired + random.int(1, 2)),
@@ -68,15 +73,15 @@ export function mishapsOf({ world, random, referee, workflow, newProcess, backgr
     scaleToZero: () => resize(0),
     terraformRepoints() {
       group.definition = 'latest';
-      referee.repointed();
+      referee.ownerRepoints();
       event();
       return 'the pool is pointed at its latest version';
     },
     newerImage() {
-      const image = randomImage(random, `v${group.versions.length + 1}`, 0.3, cluster !== undefined);
+      const image = randomImage(world, random, 0.3);
       group.publish(image);
       event();
-      return `image ${image.name} is published (${image.defect ?? 'good'})`;
+      return describeImage(image);
     },
     budgetTightens() {
       const web = cluster?.workloads.get('web');
@@ -91,11 +96,27 @@ export function mishapsOf({ world, random, referee, workflow, newProcess, backgr
       workflow.running.clear();
       return 'the execution is stopped';
     },
+    denial: breakWrites('denied'),
+    failingWrites: breakWrites(),
+    checkGoesDark() {
+      const check = random.oneOf(world.policy.checks);
+      if (!check) return undefined;
+      const lastsMs = random.int(5, 70) * 1000;
+      weather.unmeasurable.add(check.url);
+      timeline.after(lastsMs, () => weather.unmeasurable.delete(check.url));
+      return `${check.url} cannot be measured for ${lastsMs / 1000}s`;
+    },
     laptop() {
-      background(
-        newProcess().run((site) => runLocally(site, { request: requestFor(site, { kind: 'start', by: 'a laptop' }) })),
-      );
+      terminal.typeAndLeave({ kind: 'start' }, true);
       return 'a second runner starts';
+    },
+    fleetPause() {
+      terminal.typeAndLeave({ kind: 'pause', all: true });
+      return 'a person types pause --all';
+    },
+    fleetResume() {
+      terminal.typeAndLeave({ kind: 'resume', all: true });
+      return 'a person types resume --all';
     },
     pause: order('pause'),
     resume: order('resume'),
@@ -104,4 +125,29 @@ export function mishapsOf({ world, random, referee, workflow, newProcess, backgr
     rollback: order('rollback'),
     refresh: order('start', { refresh: true }),
   };
+}
+
+const STEERING = [
+  'fleetPause',
+  'fleetPause',
+  'fleetResume',
+  'pause',
+  'resume',
+  'resume',
+  'approve',
+  'newerImage',
+  'denial',
+];
+
+/** The names of a run's mishaps, in order. Some runs keep to a theme, since its mishaps matter most together. */
+export function randomMishaps({ policy }, random, names) {
+  const draw = (count, among) => Array.from({ length: count }, () => random.pick(among));
+  if (random.chance(0.15)) return draw(random.int(2, 6), STEERING);
+  const first = [
+    ...(policy.repair && random.chance(0.5) ? ['death'] : []),
+    ...(policy.checks.length > 0 && random.chance(0.2) ? ['checkGoesDark'] : []),
+    ...(random.chance(0.08) ? ['denial'] : []),
+    ...(random.chance(0.02) ? ['scaleToZero', 'abort'] : []),
+  ];
+  return [...first, ...draw(random.pick([0, 1, 1, 2, 2, 3, 5]), names)];
 }

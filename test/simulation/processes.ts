@@ -1,18 +1,19 @@
 import { Failure } from '../../src/ports/failure.ts';
 
 const never = () => new Promise(() => undefined);
-/** A hundred times what a long run makes. */
-const MOST_CALLS = 200_000;
+/** Many times what the largest pool needs at one instant. */
+const MOST_CALLS = 3000;
 export const KILLED = Symbol('killed');
 
 /**
- * One process of the product: a site whose calls can be slow, refused or unanswered, and which can die before or
+ * One process of the product: a site whose calls can be slow, throttled, denied or unanswered, and which can die before or
  * after any of them. A dead process makes no further call, and runs no `catch` or `finally`.
  */
 export function spawn(world, weather, random, more = {}) {
   const { clock } = world;
   const skewMs = weather.skew ? random.int(-1500, 1500) : 0;
   let dead = false;
+  let [calledAt, callsAtOnce] = [0, 0];
   let announce;
   const killed = new Promise((resolve) => {
     announce = () => resolve(KILLED);
@@ -26,11 +27,14 @@ export function spawn(world, weather, random, more = {}) {
   };
 
   async function gateway(call, perform) {
-    weather.calls += 1;
-    if (weather.calls > MOST_CALLS) throw new Error('the engine spins without letting time pass');
+    if (calledAt !== clock.now()) [calledAt, callsAtOnce] = [clock.now(), 0];
+    callsAtOnce += 1;
+    if (callsAtOnce > MOST_CALLS) throw new Error('the engine spins without letting time pass');
     if (!dead && strikes('slow')) await clock.sleep(random.int(1, 1500));
     if (dead) return never();
     if (strikes('throttle')) throw new Failure('throttled', `${call.port}.${call.verb} was throttled.`);
+    const refusal = call.writes && weather.brokenWrites.get(call.verb);
+    if (refusal) throw new Failure(refusal, `${call.port}.${call.verb} failed: ${refusal}.`);
     if (call.writes && strikes('crash')) return die('before', call);
     if (strikes('silence')) {
       const fate = call.writes ? random.pick(['lost', 'applied', 'late']) : 'lost';

@@ -1,18 +1,42 @@
-import { adoptPool } from '../../src/engine/adoption.ts';
-import { command } from '../../src/engine/command.ts';
-import { sweep } from '../../src/engine/sweep.ts';
-import { trigger } from '../../src/engine/trigger.ts';
+import { adoptPool, readRecord, sweep, trigger } from '../../src/library/index.ts';
 import { seeded } from '../../src/simulator/random.ts';
 import { transcript } from '../../src/simulator/transcript.ts';
 import { EARLY, VirtualClock } from '../../src/simulator/virtual-clock.ts';
-import { mishapsOf } from './mishaps.ts';
+import { mishapsOf, randomMishaps } from './mishaps.ts';
+import { onCallOf } from './on-call.ts';
 import { serveStaleReads, spawn } from './processes.ts';
 import { referee as refereeOf } from './referee.ts';
-import { randomImage, randomWorld } from './scenario.ts';
+import { checksOn, describeImage, randomImage, randomWorld } from './scenario.ts';
+import { terminalOf } from './terminal.ts';
 import { simulatedWorkflow } from './workflows.ts';
 
 const STORM_MS = 90_000;
-const PATIENCE_MS = 40 * 60_000;
+const SWEEP_EVERY_MS = 20_000;
+/** What has caused no halt by then is mended all the same. */
+const UNNOTICED_MS = 100_000;
+/** A grace period and a boot time-out, and some sweeps. */
+const REPAIR_WITHIN_MS = 140_000;
+const PATIENCE_MS = 60 * 60_000;
+
+function randomWeather(world, random, faults) {
+  const sometimes = (rate) => (random.chance(0.35) ? rate : 0);
+  return {
+    until: world.clock.now() + STORM_MS,
+    crash: sometimes(0.04),
+    silence: sometimes(0.03),
+    throttle: sometimes(0.02),
+    slow: sometimes(0.1),
+    twice: sometimes(0.7),
+    skew: random.chance(0.3),
+    /** The kind of Failure that each verb meets, until a person mends it. */
+    brokenWrites: new Map(),
+    unmeasurable: new Set(),
+    note(kind, text, name = kind) {
+      faults[name] = (faults[name] ?? 0) + 1;
+      world.lines.push({ at: world.clock.now(), kind: `* ${kind}`, text });
+    },
+  };
+}
 
 /** One seeded run: a change, a storm of faults, then calm, in which a person mends what halts and the run must end. */
 export async function simulate(seed) {
@@ -20,99 +44,106 @@ export async function simulate(seed) {
   const clock = new VirtualClock(EARLY);
   const start = clock.now();
   const world = randomWorld(clock, random, seed);
-  const { group, cluster } = world;
-  const size = group.desired;
+  const { group, policy } = world;
+  const setting = { size: group.desired, zones: Object.fromEntries(group.countByZone()), traits: world.traits, policy };
   const referee = refereeOf(world);
   const faults = {};
-  const sometimes = (rate) => (random.chance(0.35) ? rate : 0);
-  const weather = {
-    until: start + STORM_MS,
-    calls: 0,
-    crash: sometimes(0.04),
-    silence: sometimes(0.03),
-    throttle: sometimes(0.02),
-    slow: sometimes(0.1),
-    twice: sometimes(0.7),
-    skew: random.chance(0.3),
-    note(kind, text, name = kind) {
-      faults[name] = (faults[name] ?? 0) + 1;
-      world.lines.push({ at: clock.now(), kind: `* ${kind}`, text });
-    },
-  };
+  const weather = randomWeather(world, random, faults);
   const beforeChange = random.chance(0.4) ? serveStaleReads(world, weather, random) : () => undefined;
-  const background = (work) => void work.catch((error) => referee.breach(3, `the engine threw: ${error.stack}`));
-  const newProcess = () => spawn(world, weather, random, { workflow: async () => workflow });
+  const threw = (error) => referee.breach(3, `the engine threw: ${error.stack}`);
+  const background = (work) => void work.catch(threw);
+  const check = checksOn(world, weather.unmeasurable);
+  const newProcess = () => spawn(world, weather, random, { workflow: async () => workflow, check });
   const workflow = simulatedWorkflow(world, weather, random, newProcess, background);
-  const mishaps = Object.entries(mishapsOf({ world, random, referee, workflow, newProcess, background }));
+  const event = () => background(newProcess().run((site) => trigger(site, 'an event')));
+  const terminal = terminalOf({ random, referee, newProcess, background });
+  const cast = { world, weather, random, referee, workflow, terminal, event, background };
+  const mishaps = mishapsOf(cast);
+  const onCall = onCallOf(cast);
+  const status = () => readRecord({ name: world.name, store: world.store });
+  const isIdle = ({ rollout, requests }) => !rollout && requests.length === 0 && workflow.running.size === 0;
+
+  /** Mostly a new image. It may be there before the pool is adopted, and age or repair may need none. */
+  async function change() {
+    const hasUpkeep = policy.maxNodeAgeMs !== undefined || policy.repair !== undefined;
+    const isDrift = random.chance(hasUpkeep ? 0.3 : 0.03);
+    if (!isDrift) await adoptPool(world.site());
+    if (isDrift || !hasUpkeep || random.chance(0.8)) {
+      const image = randomImage(world, random, 0.35);
+      group.publish(image);
+      weather.note('change', `${describeImage(image)}${isDrift ? ' before the pool is adopted' : ''}`);
+    }
+    if (isDrift) await adoptPool(world.site());
+    event();
+    if ((isDrift || !policy.automatic) && random.chance(hasUpkeep ? 0.3 : 0.9)) {
+      weather.note('change', 'a person types start', 'start');
+      terminal.typeAndLeave({ kind: 'start' });
+    }
+    if (hasUpkeep) background(clock.sleep(random.int(1, 30_000)).then(sweepOnce));
+  }
+
   const sweepOnce = () => newProcess().run((site) => sweep([site], { budgetMs: 60_000 }));
-  const isIdle = () =>
-    !referee.record().rollout && referee.record().requests.length === 0 && workflow.running.size === 0;
 
   async function storm() {
-    const times = Array.from(
-      { length: random.pick([0, 1, 1, 2, 2, 3, 5]) },
-      () => random.int(1, STORM_MS) * random.next(),
-    );
-    for (const at of times.sort((a, b) => a - b)) {
-      await clock.sleep(start + at - clock.now());
+    const names = randomMishaps(world, random, Object.keys(mishaps));
+    const times = names.map(() => random.int(1, STORM_MS) * random.next()).sort((a, b) => a - b);
+    for (const [index, name] of names.entries()) {
+      await clock.sleep(start + times[index] - clock.now());
       world.catchUp();
       beforeChange();
-      const [name, happen] = random.pick(mishaps);
-      const words = happen();
+      const words = mishaps[name]();
       if (words) weather.note('mishap', words, name);
     }
     await clock.sleep(weather.until - clock.now());
   }
 
-  async function calm() {
-    world.catchUp();
-    group.quota = Number.POSITIVE_INFINITY;
-    if (group.launchError) referee.disturbed();
-    group.reconcile();
-    for (const workload of cluster?.workloads.values() ?? []) {
-      if (workload.budgets) workload.budgets = [Math.min(workload.budgets[0], workload.replicas - 1)];
-    }
-    const resumed = new Map();
-    let quietSweeps = 0;
-    while (quietSweeps < 2 && referee.breaches.length === 0) {
+  /** Sweeps, and answers halts, until the pool has been idle for `quietMs`. */
+  async function untilQuiet(quietMs) {
+    for (let quietSince = clock.now(); clock.now() - quietSince < quietMs && referee.breaches.length === 0; ) {
       if (clock.now() - weather.until > PATIENCE_MS)
         return referee.breach('end', 'the faults stopped, and the run did not end');
-      const rollouts = referee.record().rollouts;
-      const wasIdle = isIdle();
+      if (clock.now() - weather.until > UNNOTICED_MS) onCall.mend();
+      const before = await status();
+      const wasIdle = isIdle(before);
       await sweepOnce();
-      const { rollout, requests } = referee.record();
-      if (rollout?.halt && requests.length === 0) {
-        const times = (resumed.get(rollout.id) ?? 0) + 1;
-        resumed.set(rollout.id, times);
-        const kind = rollout.halt.reason === 'approval' ? 'approve' : times > 2 ? 'abort' : 'resume';
-        if (kind === 'abort') referee.givesUp(rollout.halt);
-        await newProcess().run((site) => command(site, { kind, by: 'a person' }));
-      }
-      await clock.sleep(20_000);
-      quietSweeps = wasIdle && isIdle() && rollouts === referee.record().rollouts ? quietSweeps + 1 : 0;
+      const { rollout, requests } = await status();
+      if (rollout?.halt && requests.length === 0) onCall.answer(rollout);
+      await clock.sleep(SWEEP_EVERY_MS);
+      const after = await status();
+      if (!wasIdle || !isIdle(after) || before.rollouts !== after.rollouts) quietSince = clock.now();
     }
-    const { quarantined, good } = referee.record();
-    if (!world.roller && good && quarantined.some(({ id }) => id === group.image().name && id !== good.id)) {
+  }
+
+  /** One dead node among sound ones, which nothing stands in the way of repairing. */
+  function repairable() {
+    const [sick, another] = group.live().filter(({ mishap, image }) => mishap || image.defect);
+    const isRepaired = policy.repair && !world.roller && group.live().length > 1;
+    return isRepaired && !another && !sick?.image.defect ? sick : undefined;
+  }
+
+  async function calm() {
+    await untilQuiet(SWEEP_EVERY_MS);
+    onCall.mend();
+    await terminal.type({ kind: 'resume', all: true });
+    await untilQuiet(2 * SWEEP_EVERY_MS);
+    const dead = repairable();
+    const { rollouts } = await status();
+    if (dead) await untilQuiet(REPAIR_WITHIN_MS);
+    if (dead && dead === repairable() && rollouts === (await status()).rollouts && referee.breaches.length === 0)
+      referee.breach('end', `${dead.id} is dead, and is not repaired`);
+    const thaw = world.schedule.freezes[0]?.to;
+    if (thaw > clock.now()) await clock.sleep(thaw - clock.now()).then(() => untilQuiet(2 * SWEEP_EVERY_MS));
+
+    const { quarantined, good } = await status();
+    const isBarred = good && quarantined.some(({ id }) => id === group.image().name && id !== good.id);
+    if (isBarred && !world.roller && referee.breaches.length === 0)
       referee.breach(7, `the pool was left launching quarantined ${group.image().name}`);
-    }
   }
 
-  async function story() {
-    await adoptPool(world.site());
-    const image = randomImage(random, 'v2', 0.35, cluster !== undefined);
-    group.publish(image);
-    weather.note(
-      'change',
-      `image v2 is published (${image.defect ?? 'good'}${image.afterMs ? ` after ${image.afterMs / 1000}s` : ''})`,
-    );
-    background(newProcess().run((site) => trigger(site, 'an event')));
-    await storm();
-    await calm();
-  }
-  await clock.run(story());
+  await clock.run(change().then(storm).then(calm).catch(threw));
 
-  const setting = { size, zones: group.zones, traits: world.traits, policy: world.policy };
   const breaches = referee.breaches.map(({ rule, at, text }) => ({ at, kind: `! rule ${rule}`, text }));
+  const freezes = world.schedule.freezes.map(({ from, to }) => [from, to].map((at) => (at - start) / 1000));
   return {
     seed,
     breaches: referee.breaches,
@@ -120,9 +151,10 @@ export async function simulate(seed) {
     outcomes: world.lines
       .map(({ kind }) => kind)
       .filter((kind) => ['succeeded', 'rolled-back', 'aborted', 'halted'].includes(kind)),
-    kind: world.roller ? 'supervised' : world.policy.strategy,
+    kind: world.roller ? 'supervised' : policy.strategy,
+    size: setting.size,
     story: () =>
-      `${JSON.stringify({ ...setting, kubernetes: cluster !== undefined })}\n${transcript(
+      `${JSON.stringify({ ...setting, freezes, kubernetes: world.cluster !== undefined })}\n${transcript(
         [...world.lines, ...breaches].sort((a, b) => a.at - b.at),
         start,
       )}`,

@@ -1,22 +1,55 @@
 import { defaultPolicy } from '../../src/rollout/model/policy.ts';
+import { anyTime } from '../../src/rollout/model/schedule.ts';
 import { SCALE_SET, SCALING_GROUP } from '../../src/simulator/group-view.ts';
 import { World } from '../../src/simulator/world.ts';
 
 const SECOND = 1000;
-export const PORT_DEFECTS = ['answers-503', 'refuses', 'hangs'];
+const PORT_DEFECTS = ['answers-503', 'refuses', 'hangs'];
+/** The one check that fails while a machine with the defect `fails-check` runs. */
+const TELLING_URL = 'http://checks/errors';
 
-function randomPolicy(random, supervised) {
-  const [maxSurge, maxUnavailable] = random.pick([
-    [1, 0],
-    [1, 0],
-    [2, 0],
-    [3, 0],
-    ['50%', 0],
-    [0, 1],
-    [0, '30%'],
-    [1, 1],
-    ['25%', '25%'],
-  ]);
+function randomChecks(random) {
+  if (!random.chance(0.3)) return [];
+  const urls = [TELLING_URL, 'http://checks/latency', 'http://checks/queue'].slice(0, random.int(1, 3));
+  const oneName = random.chance(0.4);
+  if (random.chance(0.3)) urls.reverse();
+  return urls.map((url) => ({ kind: 'webhook', name: oneName ? 'checks' : url, url }));
+}
+
+/** Answers the policy's checks. Those whose URL is in `unmeasurable` cannot be measured. */
+export function checksOn({ group }, unmeasurable) {
+  return async ({ url }) => {
+    if (unmeasurable.has(url)) return { verdict: 'unknown', detail: `${url} does not answer` };
+    const fails = url === TELLING_URL && group.live().some(({ defect }) => defect === 'fails-check');
+    return { verdict: fails ? 'fail' : 'pass', detail: `${url} answers ${fails ? 500 : 200}` };
+  };
+}
+
+function randomPolicy(random, supervised, size) {
+  // One node at a time makes a large pool's run long, and shows little that a small pool does not.
+  const isWide = size > 12 && random.chance(0.9);
+  const [maxSurge, maxUnavailable] = random.pick(
+    isWide
+      ? [
+          [5, 0],
+          ['25%', 0],
+          ['50%', 0],
+          [0, '30%'],
+          [4, 3],
+          ['25%', '25%'],
+        ]
+      : [
+          [1, 0],
+          [1, 0],
+          [2, 0],
+          [3, 0],
+          ['50%', 0],
+          [0, 1],
+          [0, '30%'],
+          [1, 1],
+          ['25%', '25%'],
+        ],
+  );
   const blueGreen = !supervised && random.chance(0.25);
   const checkpoint = {
     at: random.pick([1, '50%']),
@@ -28,12 +61,19 @@ function randomPolicy(random, supervised) {
     strategy: blueGreen ? 'blue-green' : 'surge',
     maxSurge,
     maxUnavailable,
-    batchSize: random.pick([undefined, undefined, 2, '50%', blueGreen ? 0 : 1]),
+    batchSize: random.pick(
+      isWide
+        ? [blueGreen ? '25%' : undefined, '50%', blueGreen ? 0 : 7]
+        : [undefined, undefined, 2, '50%', blueGreen ? 0 : 1],
+    ),
     batchSoakMs: random.chance(0.2) ? 10 * SECOND : 0,
-    poolSoakMs: random.chance(blueGreen ? 0.8 : 0.15) ? 30 * SECOND : 0,
+    poolSoakMs: random.chance(blueGreen ? 0.8 : 0.15) ? random.pick([30, 30, 120]) * SECOND : 0,
     checkpoints: !supervised && random.chance(0.2) ? [checkpoint] : [],
     maxUnhealthyUpgraded: random.pick(['20%', '20%', 0, '50%']),
     onFailure: random.chance(0.15) ? 'pause' : 'rollback',
+    automatic: !random.chance(0.12),
+    maxNodeAgeMs: random.chance(0.1) ? 12 * 3600 * SECOND : undefined,
+    checks: randomChecks(random),
     debounceMs: 2 * SECOND,
     health: {
       ...defaultPolicy.health,
@@ -47,25 +87,45 @@ function randomPolicy(random, supervised) {
       timeoutMs: 45 * SECOND,
       onTimeout: random.pick(['pause', 'pause', 'skip', 'force']),
     },
-    repair: random.chance(0.15) ? { gracePeriodMs: 30 * SECOND, maxAtOnce: 1 } : undefined,
+    repair: random.chance(0.2) ? { gracePeriodMs: 30 * SECOND, maxAtOnce: 1 } : undefined,
   };
 }
 
-export function randomImage(random, name, badShare, withCluster) {
+export function randomImage({ group, cluster, policy }, random, badShare) {
+  const name = `v${group.versions.length + 1}`;
   if (!random.chance(badShare)) return { name };
-  const inCluster = withCluster ? ['never-joins', 'kubelet-ahead', 'crashes-pods', 'breaks-daemon'] : [];
+  const lateMs = random.int(5, 40 + policy.poolSoakMs / SECOND) * SECOND;
+  if (policy.checks.length > 0 && random.chance(0.6))
+    return { name, defect: 'fails-check', afterMs: random.chance(0.7) ? lateMs : 0 };
+  const inCluster = cluster ? ['never-joins', 'kubelet-ahead', 'crashes-pods', 'breaks-daemon'] : [];
   const defect = random.pick([...PORT_DEFECTS, ...inCluster]);
-  return {
-    name,
-    defect,
-    afterMs: PORT_DEFECTS.includes(defect) && random.chance(0.4) ? random.int(5, 40) * SECOND : 0,
-  };
+  return { name, defect, afterMs: PORT_DEFECTS.includes(defect) && random.chance(0.4) ? lateMs : 0 };
+}
+
+export function describeImage({ name, defect, afterMs }) {
+  return `image ${name} is published (${defect ?? 'good'}${afterMs ? ` after ${afterMs / SECOND}s` : ''})`;
+}
+
+function randomSize(random) {
+  const draw = random.next();
+  if (draw < 0.02) return 0;
+  if (draw < 0.1) return random.int(13, 40);
+  return draw < 0.15 ? random.int(6, 12) : random.int(1, 5);
+}
+
+/** A freeze that is on from the start, or begins in mid-rollout. */
+function randomSchedule(random, now, policy) {
+  if (!random.chance(policy.repair ? 0.35 : 0.04)) return anyTime;
+  const from = now + random.pick([-60, -60, random.int(1, 60)]) * SECOND;
+  return { ...anyTime, freezes: [{ from, to: now + random.pick([70, 400]) * SECOND }] };
 }
 
 /** A random pool, policy and workload. Times are short, so that one run is a few dozen steps. */
 export function randomWorld(clock, random, seed) {
   const supervised = random.chance(0.1);
-  const size = random.chance(0.05) ? random.int(6, 12) : random.int(1, 5);
+  const size = randomSize(random);
+  const zones = random.pick([['a'], ['a', 'b'], ['a', 'b', 'c']]);
+  const policy = randomPolicy(random, supervised, size);
   const traits = random.chance(0.7)
     ? { ...SCALING_GROUP, readEveryMs: 3 * SECOND }
     : { ...SCALE_SET, writeEveryMs: 6 * SECOND };
@@ -74,10 +134,12 @@ export function randomWorld(clock, random, seed) {
     size,
     maximum: size + random.pick([0, 0, 6]),
     minimum: random.pick([0, 0, traits.replaces ? size : 0]),
-    zones: random.pick([['a'], ['a', 'b'], ['a', 'b', 'c']]),
+    zones,
+    firstZones: random.chance(0.2) ? Array.from({ length: size }, () => random.pick(['a', ...zones])) : undefined,
     traits: supervised ? { ...traits, rebalances: false } : traits,
     scaleIn: traits.replaces ? 'oldest' : 'newest',
-    policy: randomPolicy(random, supervised),
+    policy,
+    schedule: randomSchedule(random, clock.now(), policy),
     bootMs: () => random.int(3, 12) * SECOND,
     terminateMs: random.pick([0, 4 * SECOND]),
     kubernetes: random.chance(0.85) && { startMs: SECOND, stopMs: () => random.int(0, 3) * SECOND },
@@ -88,7 +150,7 @@ export function randomWorld(clock, random, seed) {
   cluster?.deploy({
     name: 'web',
     replicas: size + 1,
-    budgets: random.chance(0.6) ? [size] : undefined,
+    budgets: random.chance(0.6) ? [size - Math.floor(size / 6)] : undefined,
     graceMs: 5 * SECOND,
   });
   if (random.chance(0.15)) cluster?.deploy({ name: 'db', replicas: 1, detachMs: 5 * SECOND, graceMs: 5 * SECOND });

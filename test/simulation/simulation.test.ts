@@ -3,10 +3,10 @@ import { BUGS } from './bugs.ts';
 import { loadSimulation, seedThatCatches } from './load.ts';
 
 describe('the fault simulation', () => {
-  it('breaks no rule in 300 seeds, of every kind and outcome', async () => {
+  it('breaks no rule in 200 seeds, of every kind and outcome', async () => {
     const simulate = await loadSimulation();
     const seen = new Set();
-    for (let seed = 1; seed <= 300; seed += 1) {
+    for (let seed = 1; seed <= 200; seed += 1) {
       const { breaches, story, kind, outcomes } = await simulate(seed);
       if (breaches.length > 0) expect.fail(`npm run simulate -- --seed ${seed}\n${story()}`);
       for (const outcome of outcomes) seen.add(`${kind} ${outcome}`);

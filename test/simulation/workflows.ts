@@ -1,4 +1,4 @@
-import { turn } from '../../src/engine/runners/turn.ts';
+import { turn } from '../../src/library/index.ts';
 import { Failure } from '../../src/ports/failure.ts';
 import { KILLED } from './processes.ts';
 

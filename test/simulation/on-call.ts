@@ -1,0 +1,79 @@
+import { describeImage } from './scenario.ts';
+
+/** A way out that has not worked this often, in a mended world, does not work. */
+const MOST_TRIES = 2;
+
+/** The `noderoll …` commands that a text names. */
+function commandsIn(text) {
+  const named = text.matchAll(/noderoll (start|resume|approve|abort|rollback)\b( --all)?(?: [\w-]+ (--force))?/g);
+  return [...named].map(([, kind, all, force]) => ({ kind, ...(all && { all: true }), ...(force && { force: true }) }));
+}
+
+/** The person on call once the storm is over. They mend the world, and do only what a halt's own text tells them. */
+export function onCallOf({ world, weather, random, referee, terminal, event, background }) {
+  const { group, cluster } = world;
+  const tries = new Map();
+  const say = (text) => weather.note('on call', text);
+
+  /** All that can be wrong but an image and a dead machine. */
+  function mend() {
+    world.catchUp();
+    weather.brokenWrites.clear();
+    group.quota = Number.POSITIVE_INFINITY;
+    group.reconcile();
+    for (const workload of cluster?.workloads.values() ?? []) {
+      workload.budgets &&= workload.budgets.map((required) => Math.min(required, workload.replicas - 1));
+    }
+  }
+
+  /** What is looked at only when a halt points to it: dead machines, and pods that have nowhere to run. */
+  function mendMachinesAndPods() {
+    for (const machine of group.live()) if (machine.mishap) group.afflict(machine, undefined);
+    for (const workload of cluster?.workloads.values() ?? []) {
+      const lacksRoom = group.desired <= 1 || cluster.readyPods(workload) < workload.replicas;
+      if (workload.kind !== 'daemon' && lacksRoom) cluster.undeploy(workload);
+    }
+  }
+
+  function publishGoodImage() {
+    const image = { name: `v${group.versions.length + 1}` };
+    group.publish(image);
+    say(describeImage(image));
+    event();
+  }
+
+  function run(order, halt) {
+    say(`types ${order.kind}${order.all ? ' --all' : ''}`);
+    const judge = (result) => {
+      if (result?.kind === 'refused' || result?.outcome === 'refused')
+        referee.breach(
+          'end',
+          `the way out was refused: ${result.message ?? result.reason}\nThe halt was: ${halt.text}`,
+        );
+    };
+    background(terminal.type(order).then(judge));
+  }
+
+  function answer({ id, to, halt }) {
+    const commands = commandsIn(halt.text);
+    if (commands.length === 0) return referee.breach('end', `a halt names no command: ${halt.text}`);
+    const goingOn = commands.filter(({ kind }) => kind === 'resume' || kind === 'approve');
+    // People do try again before they have mended anything.
+    if (weather.brokenWrites.size > 0 && goingOn.length > 0 && random.chance(0.3)) return run(goingOn[0], halt);
+
+    const key = `${id} ${to.id} ${halt.text.replace(/\d+/g, '').slice(0, 24)}`;
+    tries.set(key, (tries.get(key) ?? 0) + 1);
+    mend();
+    if (tries.get(key) > 1 || random.chance(0.5)) mendMachinesAndPods();
+    if (/Publish/.test(halt.text) && random.chance(0.5)) return publishGoodImage();
+    if (tries.get(key) <= MOST_TRIES + 1) return run(random.chance(0.7) ? commands[0] : random.pick(commands), halt);
+
+    // Nobody can mend an image. Where one is bad, the halt must offer a way to give up.
+    const hasBadImage = group.image().defect || group.live().some(({ image }) => image.defect);
+    const givingUp = commands.find(({ kind }) => kind === 'abort' || kind === 'rollback');
+    if (hasBadImage && givingUp && tries.get(key) <= 2 * MOST_TRIES + 1) return run(givingUp, halt);
+    return referee.breach('end', `the way out does not lead out${hasBadImage ? '' : ' of a sound pool'}: ${halt.text}`);
+  }
+
+  return { mend, answer };
+}

@@ -1,0 +1,114 @@
+import { share } from './amounts.ts';
+import { SKEW_MS } from './facts/calls.ts';
+
+/**
+ * All that the referee lets through. Each is something that no runner could know or prevent, and the "Fault simulation"
+ * section of docs/verification.md lists them. `call.readAt` is the time of the world that the call's runner had read.
+ */
+export function excusesOf(facts) {
+  const { world, calls, rollouts, commands, machines, gates } = facts;
+  const { group, policy } = world;
+  const { historyOf } = machines;
+
+  /** A drain's time counts from when it was recorded. Its cordon comes later if that step was cut short. */
+  function drainBegan(since) {
+    const earlier = Math.min(since, ...calls.inDoubtAt(since).map(({ readAt }) => readAt));
+    return earlier < since ? drainBegan(earlier) : since;
+  }
+
+  /** Whether a drain can have passed `drain.timeout`, by the clock of any runner. */
+  function drainMayHaveTimedOut(machine, after = 0) {
+    const drain = machines.drainOf(machine);
+    return drain?.until >= after && drain.until - drainBegan(drain.since) > policy.drain.timeoutMs - SKEW_MS;
+  }
+
+  return {
+    // Between a runner's read and its write.
+
+    /** A machine fell ill, recovered, or was taken away. */
+    changedUnseen: (machine, call) => historyOf(machine).changedAt >= call.readAt,
+    /** A machine was launched, or booted and was given pods. */
+    arrivedUnseen: (machine, call) => machine.launchedAt >= call.readAt || historyOf(machine).bootedAt >= call.readAt,
+    /** An image's defect began to show. */
+    defectUnseen: (machine, call) => historyOf(machine).defectAt >= call.readAt,
+    /** A pod that the runner was shown as not Ready has become so. */
+    podReadyUnseen: (pod, call) =>
+      call.runner.pods?.get(pod.node.name)?.find(({ name }) => name === pod.name)?.ready === false,
+    /** The owner resized the pool. */
+    resizedUnseen: (call) => facts.owner.resizedSince(call.readAt),
+    /** The owner changed what the pool launches. */
+    repointedUnseen: (call) => facts.owner.repointedSince(call.readAt),
+    /** Someone paused the fleet. */
+    pausedUnseen: (pausedAt, call) => pausedAt >= (call.runner?.poolAt ?? call.readAt),
+
+    // While a write is in doubt: it got no answer, or its runner died before it stored the answer.
+
+    /** Our own changes of size that an owner's resize at that time hides. That capacity stays. */
+    resizeHides: (at) => calls.inDoubtAt(at).filter(({ sizeChange }) => sizeChange),
+    /** How much of a scale-out may pass for a refill that we `owed`, or for a resize of ours that never landed. */
+    scaleOutTakenForOurs: (at, by, owed) => (calls.inDoubtAt(at).length > 0 ? by : Math.max(0, owed)),
+    /** Someone else took a machine that we were about to remove. We cannot tell who did, so its capacity stays. */
+    vanishedAsWeRemovedIt(machine, since = 0) {
+      const { leftAt, removedByUs, drainSince } = historyOf(machine);
+      if (!(leftAt >= since) || removedByUs) return false;
+      const couldGo = drainSince !== undefined || !(machines.nodeOf(machine)?.joinedAt < leftAt - world.traits.lagMs);
+      return calls.inDoubtAt(leftAt).some(({ subjects }) => couldGo || subjects?.includes(machine.id));
+    },
+    drainMayHaveTimedOut,
+
+    // What the runner cannot see.
+
+    /** The runner's probe of a working machine did not get through, and no Ready Node speaks for it. */
+    probeLost: (machine, call) =>
+      call.runner.probes.get(machine.id) !== 'ok' &&
+      call.runner.probes.size > 0 &&
+      !(world.cluster && machine.image.name !== rollouts.current()?.to && machines.isFirst(machine)),
+    /** Pods crash on it, and no runner saw their workload do well on another image meanwhile. Or it has no such pod. */
+    crashHasNoControl(machine) {
+      if (machine.defect !== 'crashes-pods' && machine.defect !== 'breaks-daemon') return false;
+      const pods = [...(machines.nodeOf(machine)?.pods ?? [])];
+      return !pods.some(({ crashing, workload }) => crashing && gates.crashedBesideControl(machine.image, workload));
+    },
+    /**
+     * Two machines of a good image (or one, where one can fail a rollout) failed `unhealthyAfter` probes in a row, or their boot, while
+     * the old ones beside them did not; or one did, and could not be drained; or a check failed that often.
+     */
+    failedLikeABadImage(rollout) {
+      const failed = gates.mayHaveFailed(rollout);
+      const oneMayDo = share(policy.maxUnhealthyUpgraded, 1) === 0 || policy.checkpoints.length > 0 || world.roller;
+      const isStuck = failed.some((machine) => drainMayHaveTimedOut(machine));
+      return failed.length >= (oneMayDo ? 1 : 2) || isStuck || rollout.checkMayHaveFailed;
+    },
+
+    // What others do to the pool.
+
+    /** The owner wrote over our pin in a rollback, and the pool launched the bad image after our last removal. */
+    launchedPastOurPin: ({ launchedAt }, { since, lastRemovalAt = since }) =>
+      launchedAt >= lastRemovalAt && facts.owner.repointedSince(since),
+    /** Someone resized the pool or took a machine, the cloud lacked room, or a person aborted. */
+    zonesUpset: ({ readAt, lackedRoom, outcome }) =>
+      lackedRoom ||
+      outcome === 'aborted' ||
+      facts.owner.resizedSince(readAt) ||
+      machines
+        .all()
+        .map(historyOf)
+        .some(({ leftAt, removedByUs }) => leftAt >= readAt && !removedByUs),
+
+    // An abort ends whatever stands in its way.
+
+    /** Since the abort was typed a drain timed out or a probe failed, or too few nodes serve for any to go. */
+    abortKeepsSurge(rollout, size) {
+      const [abort] = commands.since(rollout.since, 'abort');
+      if (rollout.outcome !== 'aborted' || !abort) return false;
+      const sound = group.live().filter((machine) => machines.serves(machine) && !machine.defect);
+      const timedOut = machines.all().some((machine) => drainMayHaveTimedOut(machine, abort.at));
+      return timedOut || sound.length < size || rollout.failedProbeAt >= abort.at;
+    },
+    /** It lifts our protection, and the owner's scale-in, which we had delayed, takes what could not be drained. */
+    abortLetsScaleInThrough({ verb }) {
+      const { since } = rollouts.current() ?? {};
+      return verb === 'unprotect' && commands.since(since, 'abort').length > 0 && facts.owner.shrankSince(since);
+    },
+  };
+}

@@ -1,0 +1,68 @@
+/**
+ * What a user is shown of the pool and the fleet: which rollout runs, from what to what, the kinds of its notices,
+ * how it ended, the last known good revision and the quarantine. These are the claims that the rules test.
+ *
+ * Each rollout is one object, on which the other facts and rules also note what happened during it.
+ */
+export function watchRollouts({ world, calls, on, emit }) {
+  const { clock, store } = world;
+  const all = [];
+  let shown = { quarantined: [], requests: [] };
+  let current;
+  let lastSeq = 0;
+  let fleetPausedAt;
+
+  function onRecord({ rollout, last, good, quarantined = [], requests = [], journal = [] }, call) {
+    const before = shown;
+    shown = { id: rollout?.id, good: good?.id, quarantined: quarantined.map(({ id }) => id), requests };
+    const isNew = rollout && !current;
+    if (isNew) {
+      current = { id: rollout.id, since: clock.now(), readAt: call.readAt, goingBack: rollout.cause === 'rollback' };
+      all.push(current);
+    }
+    if (rollout) {
+      if (current.to !== rollout.to.id) current.toSince = clock.now();
+      if (!isNew && current.to !== rollout.to.id) [current.goingBack, current.awaitsApprovalSince] = [false];
+      Object.assign(current, { cause: rollout.cause, from: rollout.from?.id, to: rollout.to.id });
+    }
+    for (const { seq, kind } of journal) {
+      if (seq <= lastSeq) continue;
+      lastSeq = seq;
+      if (!current) continue;
+      if (kind === 'rolling-back') current.goingBack = true;
+      if (kind === 'retarget') [current.goingBack, current.awaitsApprovalSince] = [false];
+      if (kind === 'needs-approval') current.awaitsApprovalSince = clock.now();
+      if (kind === 'halted') current.haltedAt = clock.now();
+      if (kind === 'needs-approval' || kind === 'halted') current.hasHalted = true;
+    }
+    if (isNew) emit('began', current, call);
+    emit('recorded', before, shown, call);
+    if (current && !rollout) {
+      emit('ended', Object.assign(current, { outcome: last?.outcome, until: clock.now() }), call);
+      current = undefined;
+    }
+  }
+
+  on('landed', ({ port, verb, readAt }) => {
+    if (current && (verb === 'replace' || verb === 'retire')) current.lastRemovalAt = readAt;
+    if (current && port === 'pool' && world.group.launchError) current.lackedRoom = true;
+  });
+
+  const write = store.write;
+  store.write = async (key, body, expected) => {
+    const call = calls.landing() ?? { readAt: clock.now() };
+    const version = await write(key, body, expected);
+    if (version && key === `pools/${world.name}.json`) onRecord(JSON.parse(body), call);
+    if (version && key === 'fleet.json')
+      fleetPausedAt = JSON.parse(body).pausedBy === undefined ? undefined : (fleetPausedAt ?? clock.now());
+    return version;
+  };
+
+  return {
+    all,
+    current: () => current,
+    good: () => shown.good,
+    isQuarantined: (name) => shown.quarantined.includes(name),
+    fleetPausedAt: () => fleetPausedAt,
+  };
+}

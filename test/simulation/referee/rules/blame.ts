@@ -1,0 +1,85 @@
+import { share } from '../amounts.ts';
+import { SKEW_MS } from '../facts/calls.ts';
+
+/** Rules 5 and 6: a good image is not blamed, a failed one is quarantined, and a bad one is not called good. */
+export function blameRules({ world, rollouts, commands, machines, gates, excuses, on }, breach) {
+  const { group, policy } = world;
+  const imageNamed = (name) => group.versions.find((image) => image.name === name);
+  const isOneEnough = share(policy.maxUnhealthyUpgraded, 1) === 0;
+
+  function onQuarantined(name) {
+    const rollout = rollouts.current();
+    if (rollout) rollout.blamed = name;
+    if (imageNamed(name)?.defect || commands.since(world.clock.now(), 'rollback').length > 0) return;
+    if (rollout?.to !== name || !excuses.failedLikeABadImage(rollout))
+      breach(5, `${name} was quarantined, though it is good`);
+  }
+
+  /** The pool's soak cannot begin before the revision's first machine has booted. A person may end it early. */
+  function soakEnds(rollout) {
+    const boots = machines
+      .all()
+      .flatMap((one) => (one.image.name === rollout.to && machines.historyOf(one).bootedAt) || []);
+    if (world.roller || boots.length === 0 || commands.since(rollout.since, 'approve').length > 0) return 0;
+    return Math.min(...boots) + policy.poolSoakMs;
+  }
+
+  function onCalledGood(name, call) {
+    const rollout = rollouts.current();
+    // Going back restores what was good before.
+    if (rollout?.goingBack) return;
+    // Where the cloud itself has brought a revision to every node, there is nothing left to soak it beside.
+    const cameByItself = rollout?.from === name && group.live().every(({ image }) => image.name === name);
+    if (rollout?.to === name && !cameByItself && soakEnds(rollout) > world.clock.now() + SKEW_MS)
+      breach('good', `${name} became last known good before its soak was over`);
+    const shows = (machine) =>
+      machine.defect && !excuses.defectUnseen(machine, call) && !excuses.crashHasNoControl(machine);
+    const sick = group.live().find((machine) => machine.image.name === name && shows(machine));
+    if (sick) breach('good', `${name} became last known good, though ${sick.id} showed its defect (${sick.defect})`);
+  }
+
+  on('recorded', (before, after, call) => {
+    for (const name of after.quarantined) if (!before.quarantined.includes(name)) onQuarantined(name);
+    if (before.good && after.good && after.good !== before.good) onCalledGood(after.good, call);
+  });
+
+  const awaitsBlame = (rollout) =>
+    rollout?.cause === 'change' &&
+    rollout.to !== rollout.from &&
+    rollout.blamed !== rollout.to &&
+    !rollout.goingBack &&
+    !rollouts.isQuarantined(rollout.to) &&
+    commands.since(rollout.since, 'abort', 'release').length === 0;
+
+  on('measured', (check) => {
+    const rollout = rollouts.current();
+    if (!awaitsBlame(rollout) || !gates.checkSurelyFailed(check)) return;
+    rollout.blamed = rollout.to;
+    breach(6, `a check keeps failing on ${rollout.to}, which is not quarantined`);
+  });
+
+  on('probed', (machine, { kind }) => {
+    const rollout = rollouts.current();
+    if (kind === 'ok' || !machine.defect || !awaitsBlame(rollout)) return;
+    const failed = gates.surelyFailed(rollout).length;
+    const soFar = machines.all().filter(({ image }) => image.name === rollout.to).length;
+    if (failed < (isOneEnough ? 1 : 2) || failed <= share(policy.maxUnhealthyUpgraded, soFar)) return;
+    rollout.blamed = rollout.to;
+    breach(6, `${failed} of ${soFar} nodes of ${rollout.to} have failed, and it is not quarantined`);
+  });
+
+  on('began', ({ cause, to, since }) => {
+    const isForced = commands.since(since, 'start').some(({ force }) => force);
+    if (cause === 'change' && rollouts.isQuarantined(to) && !isForced) breach(6, `quarantined ${to} was started again`);
+  });
+
+  on('landed', ({ verb, readAt }) => {
+    const rollout = rollouts.current();
+    const { name } = group.image();
+    const isAsked = commands
+      .since(rollout?.since ?? readAt, 'start', 'release')
+      .some(({ force, kind }) => force || kind === 'release');
+    if (verb === 'point' && rollouts.isQuarantined(name) && !isAsked)
+      breach(6, `the pool was pointed at quarantined ${name}`);
+  });
+}

@@ -1,0 +1,67 @@
+import { SKEW_MS } from '../facts/calls.ts';
+
+const FORWARD_VERBS = ['evict', 'deletePod', 'restart', 'replace', 'retire', 'begin'];
+
+/** What holds a rollout: a pause of the fleet or the pool, an approval, a check, a freeze, and `automatic: false`. */
+export function holdRules({ world, rollouts, commands, gates, owner, excuses, on }, breach) {
+  const { group, policy } = world;
+  const isTyped = (since, ...kinds) => commands.since(since, ...kinds).length > 0;
+  const isForward = (rollout) => rollout && !rollout.goingBack && !isTyped(rollout.since, 'abort', 'release');
+  const surges = ({ verb, sizeChange }) =>
+    verb === 'resize' && sizeChange > 0 && group.desired + sizeChange > owner.size().high;
+
+  function fleetHolds(call) {
+    const pausedAt = rollouts.fleetPausedAt();
+    return pausedAt !== undefined && !excuses.pausedUnseen(pausedAt, call);
+  }
+
+  function whatHolds(rollout, call) {
+    if (fleetHolds(call)) return 'the fleet is paused';
+    const pause = commands.since(rollout.since + 1, 'pause').findLast(({ queued, until }) => queued && until < call.at);
+    if (pause && !isTyped(pause.until, 'resume')) return 'the pool is paused';
+    const asked = rollout.awaitsApprovalSince;
+    // A gate that fails takes the rollout back to before its checkpoint.
+    const isRetried =
+      rollout.haltedAt >= asked && isTyped(rollout.haltedAt, 'resume') && gates.anyMayHaveFailed(rollout);
+    if (asked < call.at && !isTyped(asked, 'approve') && !isRetried) return 'it waits for approval';
+    if ([...call.runner.checks.values()].some((verdict) => verdict !== 'pass')) return 'a check does not pass';
+    return undefined;
+  }
+
+  on('sent', (call) => {
+    const rollout = rollouts.current();
+    if (!(FORWARD_VERBS.includes(call.verb) || surges(call)) || !isForward(rollout)) return;
+    const hold = whatHolds(rollout, call);
+    if (hold) breach('hold', `${call.verb} ${call.subjects ?? ''} went forward, though ${hold}`);
+  });
+
+  on('began', ({ cause, since }, call) => {
+    // A provider that is rolling already does not wait for us.
+    if (cause === 'rollback' || (world.roller && world.roller.state !== 'idle')) return;
+    if (fleetHolds(call)) breach('hold', 'a rollout began in a paused fleet');
+    const isFrozen = world.schedule.freezes.some(
+      ({ from, to }) => from + SKEW_MS < call.readAt && since < to - SKEW_MS,
+    );
+    if (isFrozen && cause !== 'repair' && !commands.since(since, 'start').some(({ force }) => force))
+      breach('hold', `a rollout for ${cause} began in a freeze`);
+  });
+
+  // Images that were there before the pool was adopted are drift, unless it was a `start` that adopted it.
+  let drift;
+  on('recorded', (_before, { id }) => {
+    drift ??= id ? [] : [...group.versions];
+  });
+
+  on('landing', (call) => {
+    call.launches = call.verb === 'replace' || surges(call);
+  });
+  on('launched', ({ id, image }, call) => {
+    const rollout = rollouts.current();
+    if (!call?.launches || !rollout || image.name === rollouts.good() || image.name === rollout.from) return;
+    if (group.publishedAt.get(image) >= call.readAt || excuses.repointedUnseen(call)) return;
+    if (rollout.cause === 'age' || rollout.cause === 'repair')
+      breach('hold', `${rollout.cause} launched ${id} from ${image.name}, which is not known to be good`);
+    else if ((!policy.automatic || drift.includes(image)) && !isTyped(group.publishedAt.get(image), 'start', 'resume'))
+      breach('hold', `${id} was launched from ${image.name}, which waits for a person`);
+  });
+}
