@@ -1,10 +1,10 @@
 import type { Ending } from '../engine/runners/local-runner.ts';
-import { haltText, isHalted, type Outcome } from '../rollout/index.ts';
+import { haltText, isHalted, type Outcome, type Request } from '../rollout/index.ts';
 import { EXIT } from './exit-codes.ts';
 import type { Line } from './terminal.ts';
 
 /** What `start --json` prints. */
-export interface Verdict {
+export interface CommandResult {
   readonly pool: string;
   readonly rollout: string | null;
   readonly outcome: Outcome | 'up-to-date' | 'halted' | 'refused' | 'started';
@@ -13,7 +13,7 @@ export interface Verdict {
   readonly to: string | null;
 }
 
-export const EXIT_FOR: Readonly<Record<Verdict['outcome'], number>> = {
+export const EXIT_FOR: Readonly<Record<CommandResult['outcome'], number>> = {
   succeeded: EXIT.done,
   'up-to-date': EXIT.done,
   started: EXIT.done,
@@ -23,7 +23,7 @@ export const EXIT_FOR: Readonly<Record<Verdict['outcome'], number>> = {
   refused: EXIT.stopped,
 };
 
-export function verdictOf({ record, answer }: Ending): Verdict {
+export function resultOf({ record, answer }: Ending): CommandResult {
   const { pool, rollout, last, good } = record;
   if (answer?.outcome === 'refused' || answer?.outcome === 'up-to-date') {
     const { outcome, reason, revision } = answer;
@@ -55,6 +55,17 @@ export function verdictOf({ record, answer }: Ending): Verdict {
   };
 }
 
-export function verdictLine({ pool, outcome, reason }: Verdict): Line {
+export function resultLine({ pool, outcome, reason }: CommandResult): Line {
   return [`${pool}: `, [EXIT_FOR[outcome] === EXIT.done ? 'green' : 'yellow', outcome], `: ${reason}`];
+}
+
+/** The outcome that a command asks for is its success. */
+const ASKED_FOR: Partial<Record<Request['kind'], CommandResult['outcome']>> = {
+  pause: 'halted',
+  abort: 'aborted',
+  rollback: 'rolled-back',
+};
+
+export function exitCodeAfter(command: Request['kind'], { outcome }: CommandResult): number {
+  return outcome === ASKED_FOR[command] ? EXIT.done : EXIT_FOR[outcome];
 }

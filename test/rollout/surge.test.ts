@@ -269,7 +269,6 @@ describe('a resize by someone else', () => {
     const scene = stage({ kubernetes: false });
     scene.after(30 * SECOND, () => {
       scene.world.outage = 'silent';
-      scene.referee.outageBegins();
       scene.referee.ownerResizes(2, () => scene.group.resize(2));
     });
     scene.after(40 * SECOND, () => scene.send('abort'));

@@ -58,7 +58,5 @@ export function referee(world) {
     ownerResizes: facts.owner.resizes,
     /** The owner has just set the pool's definition, over any pin. */
     ownerRepoints: facts.owner.repoints,
-    /** The referee sees an outage in the probes' answers, so it needs no warning. */
-    outageBegins() {},
   };
 }

@@ -1,10 +1,9 @@
-import { EXIT_FOR, verdictOf } from '../../src/cli/outcome.ts';
+import { exitCodeAfter, resultOf } from '../../src/cli/outcome.ts';
 import { pauseWholeFleet, resumeFleet } from '../../src/engine/fleet-pause.ts';
 import { readRecord, runLocally } from '../../src/engine/index.ts';
 import { command, requestFor } from '../../src/library/index.ts';
 
 const BY = 'a person';
-const ASKED_FOR = { pause: 'halted', abort: 'aborted', rollback: 'rolled-back' };
 
 /** A person's commands, each in a process of its own, as the CLI carries them out. */
 export function terminalOf({ random, referee, newProcess, background }) {
@@ -12,12 +11,12 @@ export function terminalOf({ random, referee, newProcess, background }) {
   async function drive(site, order, typed) {
     const steers = order.kind !== 'start' && (await readRecord(site)).rollout !== undefined;
     const request = steers ? await command(site, order) : requestFor(site, order);
-    const verdict = verdictOf(await runLocally(site, { request }));
-    typed.exits(verdict.outcome === ASKED_FOR[order.kind] ? 0 : EXIT_FOR[verdict.outcome], verdict);
-    return verdict;
+    const result = resultOf(await runLocally(site, { request }));
+    typed.exits(exitCodeAfter(order.kind, result), result);
+    return result;
   }
 
-  /** Gives the verdict, the filed request, or the Failure. */
+  /** Gives the result, the filed request, or the Failure. */
   async function type({ all, ...flags }, waits = random.chance(0.3)) {
     if (all) return newProcess().run((site) => (flags.kind === 'pause' ? pauseWholeFleet : resumeFleet)([site], BY));
     const order = { ...flags, by: BY };

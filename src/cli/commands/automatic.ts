@@ -10,29 +10,29 @@ import { driveHere } from '../driving.ts';
 import { type Estate, openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
-import { EXIT_FOR, type Verdict, verdictLine, verdictOf } from '../outcome.ts';
+import { type CommandResult, EXIT_FOR, resultLine, resultOf } from '../outcome.ts';
 
 // What the deployed functions do by themselves, run by hand.
 
-async function drive(site: Site, invocation: Invocation): Promise<Verdict | undefined> {
+async function drive(site: Site, invocation: Invocation): Promise<CommandResult | undefined> {
   const before = await readRecord(site);
   const { record } = await driveHere(site, invocation.terminal);
-  if (record.rollout || record.last?.id !== before.last?.id) return verdictOf({ record, answer: undefined });
+  if (record.rollout || record.last?.id !== before.last?.id) return resultOf({ record, answer: undefined });
   const reason = noticeOf(record);
   const answer = reason === undefined ? undefined : ({ request: '', outcome: 'refused', reason } as const);
-  return answer && site.policy.automatic ? verdictOf({ record, answer }) : undefined;
+  return answer && site.policy.automatic ? resultOf({ record, answer }) : undefined;
 }
 
 /** Under the local runner nobody else will do the work that was found, so it is done here, pool after pool. */
 async function finish(estate: Estate, found: readonly Swept[], invocation: Invocation): Promise<number> {
-  const results: (Swept & { outcome: Verdict | null })[] = [];
+  const results: (Swept & { outcome: CommandResult | null })[] = [];
   for (const swept of found) {
     const site = estate.site(swept.pool);
     const outcome = swept.result === 'dispatched' && !site.workflow ? await drive(site, invocation) : undefined;
     results.push({ ...swept, outcome: outcome ?? null });
   }
   const lines = results.map(({ pool, result, text, outcome }) =>
-    outcome ? verdictLine(outcome) : `${pool}: ${result}: ${text}`,
+    outcome ? resultLine(outcome) : `${pool}: ${result}: ${text}`,
   );
   invocation.terminal.result(
     { pools: found.map(({ pool }) => pool), results },

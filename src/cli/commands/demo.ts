@@ -9,7 +9,7 @@ import { World } from '../../simulator/world.ts';
 import { driveHere } from '../driving.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
-import { type Verdict, verdictLine, verdictOf } from '../outcome.ts';
+import { type CommandResult, resultLine, resultOf } from '../outcome.ts';
 import { storyLine } from '../story.ts';
 
 const POLICY: Policy = {
@@ -19,7 +19,7 @@ const POLICY: Policy = {
   health: { ...defaultPolicy.health, intervalMs: 300, timeoutMs: 1000, bootTimeoutMs: 10_000 },
 };
 
-const ACTS: readonly { image: SimImage; title: string; expected: Verdict['outcome'] }[] = [
+const ACTS: readonly { image: SimImage; title: string; expected: CommandResult['outcome'] }[] = [
   { image: { name: 'v2' }, title: '1. A good image is published.', expected: 'succeeded' },
   {
     image: { name: 'v3', defect: 'answers-503', afterMs: 3000 },
@@ -46,19 +46,19 @@ export async function demo({ terminal }: Invocation): Promise<number> {
   });
 
   terminal.say('Six simulated nodes run twelve pods under a disruption budget. Each node is a real HTTP server.');
-  const verdicts: Verdict[] = [];
+  const results: CommandResult[] = [];
   for (const { image, title } of ACTS) {
     terminal.say();
     terminal.say(['bold', title]);
     world.group.publish(image);
-    const verdict = verdictOf(await driveHere(site, terminal, requestFor(site, { kind: 'start', by: 'the demo' })));
-    verdicts.push(verdict);
-    terminal.say(...verdictLine(verdict));
+    const result = resultOf(await driveHere(site, terminal, requestFor(site, { kind: 'start', by: 'the demo' })));
+    results.push(result);
+    terminal.say(...resultLine(result));
   }
   servers.close();
 
   const images = [...new Set(world.group.live().map(({ image }) => image.name))].join(', ');
   const ending = `The pool has ${world.group.live().length} nodes on image ${images}, and launches ${world.group.image().name}.`;
-  terminal.result(verdicts, ['', ending, 'For a real pool, begin with: noderoll init']);
-  return ACTS.every(({ expected }, index) => verdicts[index]?.outcome === expected) ? EXIT.done : EXIT.unexpected;
+  terminal.result(results, ['', ending, 'For a real pool, begin with: noderoll init']);
+  return ACTS.every(({ expected }, index) => results[index]?.outcome === expected) ? EXIT.done : EXIT.unexpected;
 }
