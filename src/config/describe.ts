@@ -51,6 +51,7 @@ export function describePolicy(policy: Policy) {
       singleReplica: drain.singleReplica,
       barePods: drain.barePods,
       emptyDir: drain.emptyDir,
+      localVolumes: drain.localVolumes ?? 'wait',
       balancerDelay: writeDuration(drain.balancerDelayMs),
     },
     checks: policy.checks.map(({ kind, ...check }) => ({ [kind]: check })),

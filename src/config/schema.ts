@@ -61,6 +61,7 @@ const policyKeys = {
     singleReplica: is.oneOf(['wait', 'restart']),
     barePods: is.oneOf(['wait', 'evict']),
     emptyDir: is.oneOf(['wait', 'evict']),
+    localVolumes: is.oneOf(['wait', 'evict']),
     balancerDelay: is.duration,
   }),
   checks: is.list(check).describe('Gates beyond the health of the nodes.'),

@@ -83,6 +83,7 @@ export function policyOf(written: WrittenPolicy): Policy {
       singleReplica: drain.singleReplica ?? usual.drain.singleReplica,
       barePods: drain.barePods ?? usual.drain.barePods,
       emptyDir: drain.emptyDir ?? usual.drain.emptyDir,
+      localVolumes: drain.localVolumes ?? usual.drain.localVolumes,
       balancerDelayMs: drain.balancerDelay ?? usual.drain.balancerDelayMs,
     },
     checks: distinctlyNamed(checksOf(written)),

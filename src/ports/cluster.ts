@@ -1,4 +1,16 @@
-import type { ClusterView, Mark, NodeRef, Pod, PodRef, Workload, WorkloadKey } from '../rollout/model/cluster.ts';
+import type { BlindSpot } from '../rollout/model/blind-spot.ts';
+import type {
+  ClusterNode,
+  ClusterView,
+  LocalVolume,
+  Mark,
+  NodeRef,
+  Peer,
+  Pod,
+  PodRef,
+  Workload,
+  WorkloadKey,
+} from '../rollout/model/cluster.ts';
 
 /** What a Node is matched to. Without a name and address, only the provider ID can match. */
 export interface Machine {
@@ -17,8 +29,16 @@ export interface Cluster {
   nodes(machines: readonly Machine[]): Promise<ClusterView>;
   /** By Node name. It never lists the pods of the whole cluster. */
   pods(nodeNames: readonly string[]): Promise<ReadonlyMap<string, readonly Pod[]>>;
-  /** Leaves out those that are gone, and kinds that keep no number of Ready pods, such as Jobs. */
+  /** Of any kind of owner. Leaves out those that are gone, and Jobs, which keep no number of Ready pods. */
   workloads(keys: readonly WorkloadKey[]): Promise<ReadonlyMap<WorkloadKey, Workload>>;
+  /** The pods of each workload that have not finished. Of a very large workload, the first few hundred. */
+  peers?(keys: readonly WorkloadKey[]): Promise<ReadonlyMap<WorkloadKey, readonly Peer[]>>;
+  /** By Node name, the DaemonSets that want a pod there. Undefined if we may not list them. */
+  daemonsFor?(nodes: readonly ClusterNode[]): Promise<ReadonlyMap<string, readonly WorkloadKey[]> | undefined>;
+  /** By Node name, the volumes that would end with its machine and outlive their pods. Undefined if we may not list them. */
+  localVolumes?(nodes: readonly ClusterNode[]): Promise<ReadonlyMap<string, readonly LocalVolume[]> | undefined>;
+  /** What the gates may not look at. Unlike those of `lacks`, a rollout runs without these permissions. */
+  blindSpots?(): Promise<BlindSpot[]>;
   /** The names of the PersistentVolumes still attached, by Node name. */
   attachments(nodeNames: readonly string[]): Promise<ReadonlyMap<string, readonly string[]>>;
   /**

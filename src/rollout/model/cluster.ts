@@ -10,6 +10,26 @@ export interface NodeRef {
   readonly uid: string;
 }
 
+export interface Taint {
+  readonly key: string;
+  readonly value?: string | undefined;
+  readonly effect: string;
+}
+
+export interface Toleration {
+  /** Absent: every key. */
+  readonly key?: string | undefined;
+  readonly operator?: string | undefined;
+  readonly value?: string | undefined;
+  readonly effect?: string | undefined;
+}
+
+/** By Kubernetes' names, such as `cpu` (in cores), `memory` (in bytes) and `nvidia.com/gpu`. */
+export type Resources = Readonly<Record<string, number>>;
+
+// Members marked `?` that Kubernetes always has are optional only because users implement `Cluster`.
+// `test/contracts/cluster.ts` holds our own implementations to all of them.
+
 export interface ClusterNode extends NodeRef {
   readonly ready: boolean;
   /** By anyone. */
@@ -25,6 +45,12 @@ export interface ClusterNode extends NodeRef {
   readonly kubeletVersion: string;
   readonly address?: string | undefined;
   readonly labels: Readonly<Record<string, string>>;
+  /** Those that keep pods off it (`NoSchedule`, `NoExecute`), but for the one that stands for a cordon. */
+  readonly taints?: readonly Taint[] | undefined;
+  /** Its `allocatable`. */
+  readonly offers?: Resources | undefined;
+  /** When it last became Ready, while it is. */
+  readonly readySince?: number | undefined;
 }
 
 export interface ClusterView {
@@ -57,18 +83,37 @@ export interface Budget {
 /** A pod's controller as `Kind/namespace/name`, such as `ReplicaSet/shop/cart-5d8f`. */
 export type WorkloadKey = string;
 
-export interface Pod extends PodRef {
-  readonly kind: 'managed' | 'daemon' | 'mirror' | 'bare';
-  readonly workload?: WorkloadKey | undefined;
+/** How a pod is doing. */
+export interface PodState extends PodRef {
+  /** The same for pods made from one version of their controller's template. Never a secret. */
+  readonly template?: string | undefined;
+  readonly createdAt?: number | undefined;
+  /** Since when it has not been Ready: its creation, if it never was. */
+  readonly unreadySince?: number | undefined;
+  /** Why a container has not started, where that is no crash, such as `ContainerCreating`. */
+  readonly waiting?: string | undefined;
+  /** A container has died of an error more than once, last within 15 minutes. It may be Ready just now. */
+  readonly crashedLately?: boolean | undefined;
   readonly phase: 'pending' | 'running' | 'finished';
   readonly ready: boolean;
   /** Kubernetes' reason, such as `CrashLoopBackOff`, while a container keeps dying or cannot be created. */
   readonly crashing?: string | undefined;
   /** Set once it is terminating: when its grace period ends. */
   readonly goneBy?: number | undefined;
+}
+
+/** One of a workload's pods, on whichever Node of the cluster. */
+export interface Peer extends PodState {
+  /** Absent until it is scheduled. */
+  readonly nodeName?: string | undefined;
+}
+
+export interface Pod extends PodState {
+  readonly kind: 'managed' | 'daemon' | 'mirror' | 'bare';
+  readonly workload?: WorkloadKey | undefined;
   readonly graceMs: number;
   readonly budgets: readonly Budget[];
-  /** The annotation by which it asks not to be evicted. */
+  /** The annotation by which it asks not to be evicted, while that holds. One that cannot be understood holds. */
   readonly doNotDisrupt?: string | undefined;
   readonly toleratesCordon: boolean;
   readonly emptyDir: boolean;
@@ -78,8 +123,24 @@ export interface Pod extends PodRef {
   readonly zonal: boolean;
   /** Node labels that it cannot be scheduled without: each key must have one of its values. */
   readonly requires: Readonly<Record<string, readonly string[]>>;
+  readonly tolerations?: readonly Toleration[] | undefined;
+  /** As the scheduler adds them up. */
+  readonly requests?: Resources | undefined;
+  /** Those of `volumes` that live on its machine and outlive the pod: their data ends with the machine. */
+  readonly localVolumes?: readonly string[] | undefined;
+  /** Claims, as `namespace/name`, whose volume we cannot find or may not read. Each may be a local one. */
+  readonly unreadClaims?: readonly string[] | undefined;
+  /** Its template sets `nodeName`, so a successor lands on the same Node, cordon or not. */
+  readonly pinnedToNode?: boolean | undefined;
+  /** It has a `DoNotSchedule` spread constraint, or a required anti-affinity over more than the host. */
+  readonly spreads?: boolean | undefined;
+  /** It listens on a port of its machine: `hostPort`, or `hostNetwork`. */
+  readonly usesHostPort?: boolean | undefined;
+  /** Its `restartPolicy` is not `Always`. */
+  readonly mayComplete?: boolean | undefined;
 }
 
+/** A pod's own controller: a ReplicaSet's counts are its own, and not its Deployment's. */
 export interface Workload {
   /** For people: `Deployment shop/cart` for the ReplicaSet of one. */
   readonly name: string;
@@ -89,4 +150,13 @@ export interface Workload {
   readonly restartable: boolean;
   /** The scheduler's words, if one of its pods has nowhere to go. */
   readonly unschedulable?: string | undefined;
+  /** We cannot read how many pods it wants, as with an operator's own kind: `desired` is how many it has. */
+  readonly counted?: boolean | undefined;
+}
+
+/** A bound PersistentVolume that lives on one machine, whether or not a pod uses it just now. */
+export interface LocalVolume {
+  readonly name: string;
+  /** `namespace/name`. */
+  readonly claim: string;
 }

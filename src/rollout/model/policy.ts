@@ -60,6 +60,8 @@ export const policySchema = z.object({
     singleReplica: z.enum(['wait', 'restart']),
     barePods: z.enum(['wait', 'evict']),
     emptyDir: z.enum(['wait', 'evict']),
+    /** Absent: `wait`. */
+    localVolumes: z.enum(['wait', 'evict']).optional(),
     /** Between taking a node out of load balancers and its first eviction. */
     balancerDelayMs: ms,
   }),
@@ -97,6 +99,7 @@ export const defaultPolicy: Policy = {
     singleReplica: 'wait',
     barePods: 'wait',
     emptyDir: 'evict',
+    localVolumes: 'wait',
     balancerDelayMs: 0,
   },
   checks: [],

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { BlindSpot } from './blind-spot.ts';
 import { type Json, jsonSchema } from './json.ts';
 
 /** The tag or label of an image that names one build across regions and clouds. */
@@ -47,6 +48,8 @@ export interface PoolNode {
   readonly protected: boolean;
   /** The verdict of the cloud's own probe. Read only when asked for. */
   readonly providerHealth?: 'healthy' | 'unhealthy' | undefined;
+  /** The load balancers of the pool in which it is healthy. Read only when asked for, where the cloud tells. */
+  readonly healthyIn?: readonly string[] | undefined;
 }
 
 /** Something of the pool that would fight a rollout, such as zone rebalancing. The core sets it and puts it back. */
@@ -117,6 +120,8 @@ export interface PoolView extends PoolHead {
   readonly launchErrors: readonly string[];
   /** Those of the operations asked about that are still running. */
   readonly operations: readonly Json[];
+  /** What was asked for, and we were not allowed to read. */
+  readonly blindSpots?: readonly BlindSpot[] | undefined;
   /** Present when the provider replaces the nodes. */
   readonly upgrade?: UpgradeView | undefined;
 }

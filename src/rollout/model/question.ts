@@ -10,6 +10,10 @@ export interface Question extends Memory {
   /** What earlier writes returned and the last view still listed. */
   readonly operations: readonly Json[];
   readonly providerHealth: boolean;
+  /** Whether to read each node's `healthyIn`. */
+  readonly balancers?: boolean | undefined;
+  /** Nodes that may be about to count as failed. One that the cloud has taken away must show as `leaving`, from no cache. */
+  readonly doubted?: readonly string[] | undefined;
 }
 
 /** For a look from outside any rollout. */

@@ -51,8 +51,9 @@ export function excusesOf(facts) {
     vanishedAsWeRemovedIt(machine, since = 0) {
       const { leftAt, removedByUs, drainSince } = historyOf(machine);
       if (!(leftAt >= since) || removedByUs) return false;
-      const couldGo = drainSince !== undefined || !(machines.nodeOf(machine)?.joinedAt < leftAt - world.traits.lagMs);
-      return calls.inDoubtAt(leftAt).some(({ subjects }) => couldGo || subjects?.includes(machine.id));
+      const hadNoNode = ({ readAt }) => !(machines.nodeOf(machine)?.joinedAt < readAt);
+      const couldGo = (call) => drainSince !== undefined || hadNoNode(call) || call.subjects?.includes(machine.id);
+      return calls.inDoubtAt(leftAt).some(couldGo);
     },
     drainMayHaveTimedOut,
 

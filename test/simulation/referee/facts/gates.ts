@@ -65,7 +65,9 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
     const looks = seen.failures + Number(machines.nodeOf(machine)?.ready === false);
     if (overdue || (machine.booted && looks >= unhealthyAfter)) seen.mayHaveFailedIn = rollout;
     if (mayBeShared(machine)) seen.run = 0;
-    if (seen.run > unhealthyAfter + 1 && ageMs > bootTimeoutMs + 2 * SKEW_MS) seen.surelyFailedIn = rollout;
+    // The runner has yet to hear this answer, so it is the one before that it must have acted on.
+    if (seen.run > unhealthyAfter + 1 && seen.wasOverdue) seen.surelyFailedIn = rollout;
+    seen.wasOverdue = ageMs > bootTimeoutMs + 2 * SKEW_MS;
   });
 
   on('measured', (check, { verdict }) => {
