@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { Failure } from '../ports/failure.ts';
 import type { PoolReader } from '../ports/pool.ts';
 import type { Json } from '../rollout/model/json.ts';
-import type { PoolHead, PoolView, Revision, Traits } from '../rollout/model/pool.ts';
+import type { PoolHead, PoolNode, PoolView, Revision, Traits } from '../rollout/model/pool.ts';
+import type { Question } from '../rollout/model/question.ts';
 import type { Gateway } from './calls.ts';
 import { type Group, portOf, type SimImage } from './group.ts';
 
@@ -73,9 +74,10 @@ export function viewOf(group: Group, traits: Traits): PoolView {
       zone: machine.zone,
       revision: machine.image.name,
       state: machine.state,
-      launchedAt: machine.launchedAt,
+      launchedAt: machine.launchedAt - (machine.warmedMs ?? 0),
       protected: machine.protected,
       providerHealth: portOf(machine) === 'ok' ? 'healthy' : 'unhealthy',
+      healthyIn: group.healthyIn(machine),
     })),
     revisions: [...new Set(machines.map(({ image }) => image))].map((image) => revisionOf(group, image)),
     traits,
@@ -85,12 +87,25 @@ export function viewOf(group: Group, traits: Traits): PoolView {
   };
 }
 
-export function groupReader(group: Group, view: () => PoolView, gateway: Gateway): PoolReader {
+/** A view tells of balancers only when asked, and of a reclaim that the group has not noticed only when in doubt. */
+export function answerTo({ balancers, doubted }: Question, view: PoolView, group: Group): PoolView {
+  const answer = (node: PoolNode): PoolNode => {
+    const machine = group.machines.get(node.id);
+    const isTaken = doubted?.includes(node.id) && (!machine || machine.reclaimed || machine.state === 'leaving');
+    if (!isTaken && (balancers || !node.healthyIn)) return node;
+    return { ...node, state: isTaken ? 'leaving' : node.state, healthyIn: balancers ? node.healthyIn : undefined };
+  };
+  return { ...view, nodes: view.nodes.map(answer) };
+}
+
+export type Viewer = (question: Question) => PoolView;
+
+export function groupReader(group: Group, view: Viewer, gateway: Gateway): PoolReader {
   const read = <T>(verb: string, perform: () => T): Promise<T> =>
     gateway({ port: 'pool', verb, writes: false }, perform);
   return {
     head: () => read('head', () => headOf(group)),
-    observe: () => read('observe', view),
+    observe: (question) => read('observe', () => view(question)),
     resolve: (definition) => read('resolve', () => revisionOf(group, group.image(versionOf(definition)))),
     find: (reference) =>
       read('find', () => {

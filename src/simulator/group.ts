@@ -2,7 +2,11 @@ import type { NodeState } from '../rollout/model/pool.ts';
 import type { Random } from './random.ts';
 import type { Timeline } from './timeline.ts';
 
+/** What keeps a node from taking the old ones' pods or traffic, though its port and its Node look well. */
+export type Unfitness = 'startup-taint' | 'cordoned' | 'no-gpu' | 'out-of-balancer';
+
 export type Defect =
+  | Unfitness
   | 'answers-503'
   | 'refuses'
   | 'hangs'
@@ -10,6 +14,9 @@ export type Defect =
   | 'kubelet-ahead'
   | 'crashes-pods'
   | 'breaks-daemon'
+  /** Ordinary pods stay in ContainerCreating. */
+  | 'no-sandbox'
+  | 'no-pull'
   /** Its port, Node and pods look well. Only a check can show it. */
   | 'fails-check';
 
@@ -18,6 +25,8 @@ export interface SimImage {
   readonly defect?: Defect | undefined;
   /** The defect shows only this long after a machine's boot. */
   readonly afterMs?: number | undefined;
+  /** No defect: each machine is unfit in this way for a while after its boot. */
+  readonly settles?: { readonly from: Unfitness; readonly afterMs: number } | undefined;
   /** Deregistered: nothing can launch it any more. */
   deleted?: boolean;
 }
@@ -26,11 +35,20 @@ export interface Machine {
   readonly id: string;
   readonly zone: string;
   readonly image: SimImage;
+  /** When it entered the group. */
   readonly launchedAt: number;
+  /** How long it had run in a warm pool by then. The cloud counts that into its launch time. */
+  readonly warmedMs?: number | undefined;
   state: NodeState;
   /** Its port answers and its kubelet runs, unless its image or a mishap says otherwise. */
   booted: boolean;
+  bootedAt?: number;
   defect?: Defect | undefined;
+  settling?: Unfitness | undefined;
+  /** By a person. */
+  cordoned?: boolean;
+  /** Spot has taken it, and the group has yet to notice. */
+  reclaimed?: boolean;
   /** A fault of this one machine. */
   mishap?: 'dead' | 'answers-503' | undefined;
   protected: boolean;
@@ -57,9 +75,14 @@ export interface GroupOptions {
   readonly rebalances?: boolean;
   /** Whom a lowered size takes first. */
   readonly scaleIn?: 'oldest' | 'newest';
+  /** The group's load balancers, and how long after its boot a machine is healthy in them. */
+  readonly balancers?: { readonly names: readonly string[]; readonly afterMs: number } | undefined;
+  /** How long a new machine has run in a warm pool. */
+  readonly warmedMs?: ((id: string) => number) | undefined;
 }
 
 const REBALANCE_MS = 30_000;
+const NOTICES_RECLAIM_MS = 60_000;
 const DAY_MS = 86_400_000;
 
 /** A cloud's group of machines, as it behaves when nobody is careful: it fills and trims itself to its desired size. */
@@ -106,6 +129,7 @@ export class Group {
         launchedAt,
         state: 'running',
         booted: true,
+        bootedAt: launchedAt,
         protected: false,
       });
     }
@@ -147,8 +171,31 @@ export class Group {
   }
 
   afflict(machine: Machine, mishap: Machine['mishap']): void {
-    machine.mishap = mishap;
+    machine.mishap = machine.reclaimed ? 'dead' : mishap;
     this.tell(machine);
+  }
+
+  /** Spot takes a machine. The group lists it as running until its next health check. */
+  reclaim(machine: Machine, noticedAfterMs = NOTICES_RECLAIM_MS): void {
+    machine.reclaimed = true;
+    this.afflict(machine, 'dead');
+    this.timeline.after(noticedAfterMs, () => {
+      if (this.live().includes(machine)) this.remove([machine], 'reclaimed', false);
+    });
+  }
+
+  /** A person cordons its Node, or uncordons it. */
+  cordon(machine: Machine, cordoned: boolean): void {
+    machine.cordoned = cordoned;
+    this.tell(machine);
+  }
+
+  /** Undefined for a group that has no balancers. */
+  healthyIn(machine: Machine): readonly string[] | undefined {
+    if (!this.options.balancers) return undefined;
+    const { names, afterMs } = this.options.balancers;
+    const isChecked = machine.bootedAt !== undefined && this.timeline.now >= machine.bootedAt + afterMs;
+    return isChecked && portOf(machine) === 'ok' && !shows(machine, 'out-of-balancer') ? names : [];
   }
 
   /** Launches into the emptiest zone, and trims unprotected machines from the fullest. Call it after any change. */
@@ -207,6 +254,8 @@ export class Group {
       zone,
       image,
       launchedAt: this.timeline.now,
+      warmedMs: this.options.warmedMs?.(id),
+      settling: image.settles?.from,
       state: 'starting',
       booted: false,
       protected: false,
@@ -230,7 +279,13 @@ export class Group {
     }
     later(bootMs, () => {
       machine.booted = true;
+      machine.bootedAt = this.timeline.now;
     });
+    if (image.settles) {
+      later(bootMs + image.settles.afterMs, () => {
+        machine.settling = undefined;
+      });
+    }
   }
 
   private end(machine: Machine, why: Departure): void {
@@ -254,6 +309,10 @@ export class Group {
 
 export function spread(counts: ReadonlyMap<string, number>): number {
   return Math.max(...counts.values()) - Math.min(...counts.values());
+}
+
+export function shows({ defect, settling }: Machine, unfitness: Unfitness): boolean {
+  return defect === unfitness || settling === unfitness;
 }
 
 export type PortState = 'ok' | 'failing' | 'refused' | 'silent';

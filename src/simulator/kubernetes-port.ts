@@ -1,61 +1,16 @@
 import type { Cluster } from '../ports/cluster.ts';
-import type { ClusterNode, Pod, Workload } from '../rollout/model/cluster.ts';
+import type { BlindSpot } from '../rollout/model/blind-spot.ts';
+import type { ClusterNode, PodRef } from '../rollout/model/cluster.ts';
 import type { Gateway } from './calls.ts';
-import { DEFAULT_GRACE_MS, type Kubernetes, type SimNode, type SimPod, type SimWorkload } from './kubernetes.ts';
+import type { Forbidden, Kubernetes } from './kubernetes.ts';
+import { nodeOf, peersOf, podOf, workloadOf } from './kubernetes-view.ts';
+import type { SimNode, SimPod } from './objects.ts';
+import { admits } from './scheduler.ts';
 
-const NONE: readonly never[] = [];
-const NO_LABELS = {};
-
-function nodeOf({ name, ready, marks, faults, labels, machine }: SimNode): ClusterNode {
-  const kubeletVersion = machine.defect === 'kubelet-ahead' ? 'v1.35.0' : 'v1.34.0';
-  const cordoned = marks.includes('cordon');
-  return {
-    name,
-    uid: name,
-    ready,
-    cordoned,
-    departing: false,
-    marks,
-    touched: marks.length > 0,
-    faults,
-    kubeletVersion,
-    labels,
-  };
-}
-
-function podOf(cluster: Kubernetes, { name, workload, ready, crashing, goneBy }: SimPod): Pod {
-  const { requires, kind = 'managed' } = workload;
-  return {
-    namespace: 'shop',
-    name,
-    uid: name,
-    kind,
-    workload: kind === 'bare' ? undefined : workload.name,
-    phase: 'running',
-    ready,
-    crashing: crashing ? 'CrashLoopBackOff' : undefined,
-    goneBy,
-    graceMs: workload.graceMs ?? DEFAULT_GRACE_MS,
-    budgets: workload.budgets ? cluster.budgetsOf(workload) : NONE,
-    doNotDisrupt: workload.doNotDisrupt ? 'karpenter.sh/do-not-disrupt' : undefined,
-    toleratesCordon: workload.toleratesCordon === true,
-    emptyDir: false,
-    volumes: workload.detachMs === undefined ? NONE : [`pv-${name}`],
-    zonal: workload.zone !== undefined,
-    requires: requires ? Object.fromEntries(Object.entries(requires).map(([key, value]) => [key, [value]])) : NO_LABELS,
-  };
-}
-
-function workloadOf(cluster: Kubernetes, workload: SimWorkload): Workload {
-  const daemon = workload.kind === 'daemon';
-  return {
-    name: `${daemon ? 'DaemonSet' : 'Deployment'} shop/${workload.name}`,
-    desired: daemon ? workload.pods.size : workload.replicas,
-    ready: cluster.readyPods(workload),
-    restartable: !daemon && workload.replicas === 1,
-    unschedulable: [...workload.pods].some(({ node }) => !node) ? 'no node fits' : undefined,
-  };
-}
+const BLIND_SPOTS: Record<Forbidden, BlindSpot> = {
+  daemonsets: { what: 'which DaemonSets belong on a new node', grant: 'list on daemonsets.apps' },
+  persistentvolumes: { what: 'which volumes live on a machine', grant: 'get and list on persistentvolumes' },
+};
 
 export function kubernetesPort(cluster: Kubernetes, gateway: Gateway): Cluster {
   const read = <T>(verb: string, perform: () => T): Promise<T> =>
@@ -68,15 +23,22 @@ export function kubernetesPort(cluster: Kubernetes, gateway: Gateway): Cluster {
   const byName = <S, T>(
     names: readonly string[],
     among: ReadonlyMap<string, S>,
-    of: (subject: S) => T,
+    of: (subject: S, name: string) => T | undefined,
   ): Map<string, T> => {
     const found = new Map<string, T>();
     for (const name of names) {
       const subject = among.get(name);
-      if (subject) found.set(name, of(subject));
+      const value = subject && of(subject, name);
+      if (value) found.set(name, value);
     }
     return found;
   };
+  const ifAllowed = <T>(resource: Forbidden, nodes: readonly ClusterNode[], of: (node: SimNode) => T) => {
+    const names = nodes.map(({ name }) => name);
+    return cluster.forbidden.has(resource) ? undefined : byName(names, cluster.nodes, of);
+  };
+  const writePod = <T>(verb: string, { name, uid }: PodRef, perform: (pod: SimPod) => T) =>
+    write(verb, name, cluster.pods, (pod) => (pod.uid === uid ? perform(pod) : undefined));
 
   return {
     nodes: (machines) =>
@@ -97,19 +59,33 @@ export function kubernetesPort(cluster: Kubernetes, gateway: Gateway): Cluster {
       }),
     pods: (names) =>
       read('pods', () => byName(names, cluster.nodes, ({ pods }) => [...pods].map((pod) => podOf(cluster, pod)))),
-    workloads: (keys) =>
-      read('workloads', () => byName(keys, cluster.workloads, (workload) => workloadOf(cluster, workload))),
+    workloads: (keys) => read('workloads', () => byName(keys, cluster.owners, workloadOf)),
+    peers: (keys) =>
+      read('peers', () => byName(keys, cluster.owners, (workload, key) => peersOf(cluster, workload, key))),
+    daemonsFor: (nodes) =>
+      read('daemonsFor', () =>
+        ifAllowed('daemonsets', nodes, (node) =>
+          cluster.daemons.filter((daemon) => admits(node, daemon)).map(({ template }) => template.owner),
+        ),
+      ),
+    localVolumes: (nodes) =>
+      read('localVolumes', () =>
+        ifAllowed('persistentvolumes', nodes, (node) =>
+          cluster.localVolumes.filter((volume) => volume.node === node).map(({ name, claim }) => ({ name, claim })),
+        ),
+      ),
+    blindSpots: () => read('blindSpots', () => [...cluster.forbidden].map((resource) => BLIND_SPOTS[resource])),
     attachments: (names) => read('attachments', () => byName(names, cluster.nodes, ({ attached }) => [...attached])),
     mark: ({ name }, marks) =>
       write(marks.includes('cordon') ? 'cordon' : marks.length > 0 ? 'mark' : 'unmark', name, cluster.nodes, (node) =>
         cluster.mark(node, marks),
       ),
-    async evict({ name }) {
-      const words = await write('evict', name, cluster.pods, (pod) => cluster.evict(pod));
+    async evict(ref) {
+      const words = await writePod('evict', ref, (pod) => cluster.evict(pod));
       return words === undefined ? { kind: 'evicted' } : { kind: 'later', words };
     },
-    deletePod: ({ name }) => write('deletePod', name, cluster.pods, (pod) => cluster.terminate(pod)),
-    restart: (key) => write('restart', key, cluster.workloads, (workload) => cluster.restart(workload)),
+    deletePod: (ref) => writePod('deletePod', ref, (pod) => cluster.terminate(pod)),
+    restart: (key) => write('restart', key, cluster.owners, (workload) => cluster.restart(workload)),
     deleteNode: ({ name }) => write('deleteNode', name, cluster.nodes, (node) => cluster.deleteNode(node)),
     announce: async () => undefined,
   };

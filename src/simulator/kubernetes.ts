@@ -1,80 +1,55 @@
 import type { Budget, Mark } from '../rollout/model/cluster.ts';
+import { nextMove, templateOf } from './controllers.ts';
 import type { Group, Machine } from './group.ts';
+import { type KubeletOptions, Kubelets, works } from './kubelets.ts';
+import type { Ailment, SimNode, SimPod, SimTemplate, SimVolume, SimWorkload, WorkloadSpec } from './objects.ts';
+import { countReady, DEFAULT_GRACE_MS, hasMembers } from './objects.ts';
+import { choose } from './scheduler.ts';
 import type { Timeline } from './timeline.ts';
 
-export interface SimNode {
-  readonly name: string;
-  readonly machine: Machine;
-  readonly labels: Record<string, string>;
-  readonly pods: Set<SimPod>;
-  readonly attached: Set<string>;
-  readonly joinedAt: number;
-  ready: boolean;
-  faults: string[];
-  marks: readonly Mark[];
-}
-
-export interface SimPod {
-  readonly name: string;
-  readonly workload: SimWorkload;
-  node?: SimNode | undefined;
-  ready: boolean;
-  crashing: boolean;
-  goneBy?: number | undefined;
-}
-
-export interface WorkloadSpec {
-  readonly name: string;
-  readonly replicas: number;
-  readonly kind?: 'managed' | 'daemon' | 'bare';
-  /** One budget for each: how many pods must stay Ready. */
-  budgets?: number[];
-  readonly graceMs?: number;
-  doNotDisrupt?: boolean;
-  /** An admission webhook's refusal of evictions. */
-  webhook?: string | undefined;
-  readonly toleratesCordon?: boolean;
-  readonly requires?: Readonly<Record<string, string>>;
-  /** Each pod has a volume, which takes this long to detach. */
-  readonly detachMs?: number;
-  /** Its volumes are bound to this zone. */
-  readonly zone?: string;
-  /** Where its first pods run, by machine id. */
-  readonly on?: readonly string[];
-}
-
-export interface SimWorkload extends WorkloadSpec {
-  readonly pods: Set<SimPod>;
-  replicas: number;
-  made: number;
-}
-
-export interface KubernetesOptions {
-  /** From a pod's placing until it is Ready. */
-  readonly startMs?: number;
+export interface KubernetesOptions extends KubeletOptions {
   /** From a pod's eviction until it is gone. */
   readonly stopMs?: (pod: SimPod, node: SimNode) => number;
+  /** What our role may not read. */
+  readonly forbidden?: readonly Forbidden[];
 }
 
-export const DEFAULT_GRACE_MS = 30_000;
-const PODS_A_NODE = 110;
+export type Forbidden = 'daemonsets' | 'persistentvolumes';
+
+/** An operator notices this late that a member is gone. */
+const OPERATOR_LAG_MS = 2000;
 
 /** A cluster on a group's machines: kubelets, a scheduler, controllers and budgets. Nothing deletes a Node by itself. */
 export class Kubernetes {
   readonly nodes = new Map<string, SimNode>();
   readonly workloads = new Map<string, SimWorkload>();
+  /** By the key of a pod's own controller. */
+  readonly owners = new Map<string, SimWorkload>();
+  readonly daemons: SimWorkload[] = [];
   readonly pods = new Map<string, SimPod>();
+  /** Those that were lost with their machine too. */
+  readonly localVolumes: SimVolume[] = [];
+  readonly forbidden: Set<Forbidden>;
+  readonly timeline: Timeline;
   evictions = 0;
   private readonly pending = new Set<SimPod>();
-  private readonly timeline: Timeline;
+  private readonly kubelets: Kubelets;
   private readonly options: KubernetesOptions;
 
   constructor(timeline: Timeline, group: Group, options: KubernetesOptions = {}) {
     this.timeline = timeline;
     this.options = options;
+    this.forbidden = new Set(options.forbidden);
+    this.kubelets = new Kubelets(timeline, options, ({ workload }) => {
+      if (workload.ordered || workload.templates.length > 1) timeline.after(0, () => this.control(workload));
+    });
     for (const machine of group.machines.values()) this.follow(machine);
     group.listeners.push({
       changed: (machine) => this.follow(machine),
+      leaving: (machine, why) => {
+        if (why === 'detached') return;
+        for (const volume of this.localVolumes) if (volume.node?.machine === machine) volume.lost = why;
+      },
       gone: (machine, why) => {
         const node = why === 'detached' ? undefined : this.nodes.get(machine.id);
         for (const pod of [...(node?.pods ?? [])]) this.drop(pod);
@@ -82,24 +57,56 @@ export class Kubernetes {
     });
   }
 
+  /** Its first pods have started by the time that this returns. */
   deploy(spec: WorkloadSpec): SimWorkload {
-    const workload: SimWorkload = { ...spec, pods: new Set(), made: 0 };
+    const template = templateOf(spec, 1, spec.ailment);
+    const workload: SimWorkload = {
+      ...spec,
+      pods: new Set(),
+      template,
+      templates: [template],
+      memberTemplates: hasMembers(spec) ? Array.from({ length: spec.replicas }, () => template) : [],
+      memberVolumes: new Map(),
+      made: 0,
+    };
     this.workloads.set(spec.name, workload);
-    const homes =
-      spec.kind === 'daemon'
-        ? [...this.nodes.keys()]
-        : Array.from({ length: spec.replicas }, (_, index) => spec.on?.[index]);
-    for (const home of homes) {
-      const pod = this.create(workload, this.nodes.get(home ?? ''));
-      pod.ready = pod.node?.ready === true;
+    this.owners.set(template.owner, workload);
+    if (spec.kind === 'daemon') {
+      this.daemons.push(workload);
+      this.control(workload);
+    } else {
+      for (let index = 0; index < spec.replicas; index += 1)
+        this.create(workload, template, hasMembers(spec) ? index : undefined, this.nodes.get(spec.on?.[index] ?? ''));
     }
+    for (const pod of workload.pods) if (pod.node) this.kubelets.adopt(pod);
     return workload;
   }
 
+  /** Its team ships a new template, which its controller rolls out. */
+  release(workload: SimWorkload, ailment?: Ailment): void {
+    workload.template = templateOf(workload, workload.templates.length + 1, ailment);
+    workload.templates.push(workload.template);
+    this.owners.set(workload.template.owner, workload);
+    this.control(workload);
+  }
+
+  /** Mends what ails its pods, where they are. */
+  cure(workload: SimWorkload): void {
+    for (const template of workload.templates) template.ailment = undefined;
+    for (const pod of [...workload.pods]) this.kubelets.sync(pod);
+  }
+
+  get registryDown(): boolean {
+    return this.kubelets.registryDown;
+  }
+
+  set registryDown(isDown: boolean) {
+    this.kubelets.registryDown = isDown;
+    for (const pod of [...this.pods.values()]) this.kubelets.sync(pod);
+  }
+
   readyPods({ pods }: SimWorkload): number {
-    let ready = 0;
-    for (const pod of pods) if (pod.ready && pod.goneBy === undefined) ready += 1;
-    return ready;
+    return countReady(pods);
   }
 
   budgetsOf(workload: SimWorkload): Budget[] {
@@ -110,11 +117,11 @@ export class Kubernetes {
     });
   }
 
-  /** The Eviction API. Gives its words if it refuses. */
+  /** The Eviction API, which asks no budget about a pod that is still Pending. Gives its words if it refuses. */
   evict(pod: SimPod): string | undefined {
     if (pod.goneBy !== undefined) return undefined;
     if (pod.workload.webhook) return pod.workload.webhook;
-    const [budget, second] = this.budgetsOf(pod.workload);
+    const [budget, second] = pod.startedAt === undefined ? [] : this.budgetsOf(pod.workload);
     if (second) return 'more than one budget selects the pod';
     if (budget && budget.healthy - Number(pod.ready) < budget.required)
       return `the budget ${budget.name} would be broken`;
@@ -124,36 +131,25 @@ export class Kubernetes {
   }
 
   terminate(pod: SimPod): void {
-    const { node, workload } = pod;
-    if (pod.goneBy !== undefined || !node) return;
-    const graceMs = workload.graceMs ?? DEFAULT_GRACE_MS;
-    pod.goneBy = this.timeline.now + graceMs;
-    this.timeline.after(Math.min(graceMs, this.options.stopMs?.(pod, node) ?? 5000), () => {
-      // Only a kubelet ends a pod.
-      if (node.ready) this.drop(pod);
-    });
-    this.refill(workload, node);
+    this.stop(pod);
+    this.control(pod.workload, pod.node);
+    this.placePending();
   }
 
   /** A rolling restart of a one-replica Deployment: the old pod goes once the new one is Ready. */
   restart(workload: SimWorkload): void {
-    const old = [...workload.pods];
-    const successor = this.create(workload);
-    const handOver = (): void => {
-      if (successor.ready) for (const pod of old) this.terminate(pod);
-      else if (workload.pods.has(successor)) this.timeline.after(1000, handOver);
-    };
-    handOver();
+    this.release(workload, workload.template.ailment);
   }
 
-  /** Scales a workload to nothing: its pods go at once, wherever they are. */
+  /** Scales a workload to nothing: its pods go at once, wherever they are. Its claims are deleted. */
   undeploy(workload: SimWorkload): void {
     workload.replicas = 0;
     workload.budgets = [];
-    for (const pod of [...workload.pods]) {
-      this.pending.delete(pod);
-      this.drop(pod);
-    }
+    for (const template of workload.templates) template.desired = 0;
+    const claimed = new Set(workload.memberVolumes.values());
+    const kept = this.localVolumes.filter((volume) => volume.lost || !claimed.has(volume));
+    this.localVolumes.splice(0, this.localVolumes.length, ...kept);
+    for (const pod of [...workload.pods]) this.drop(pod);
   }
 
   mark(node: SimNode, marks: readonly Mark[]): void {
@@ -164,97 +160,116 @@ export class Kubernetes {
   deleteNode(node: SimNode): void {
     this.nodes.delete(node.name);
     for (const pod of [...node.pods]) this.drop(pod);
-  }
-
-  private follow(machine: Machine): void {
-    const works =
-      machine.booted && machine.state !== 'leaving' && machine.mishap !== 'dead' && machine.defect !== 'never-joins';
-    let node = this.nodes.get(machine.id);
-    if (!node && !works) return;
-    if (!node) {
-      const labels = { 'topology.kubernetes.io/zone': machine.zone };
-      node = {
-        name: machine.id,
-        machine,
-        labels,
-        pods: new Set(),
-        attached: new Set(),
-        joinedAt: this.timeline.now,
-        ready: true,
-        faults: [],
-        marks: [],
-      };
-      this.nodes.set(node.name, node);
-      for (const workload of this.workloads.values()) if (workload.kind === 'daemon') this.create(workload, node);
-    }
-    const isBack = works && !node.ready;
-    node.ready = works;
-    for (const pod of [...node.pods]) {
-      if (isBack && pod.goneBy !== undefined) this.drop(pod);
-      else this.run(pod);
-    }
     this.placePending();
   }
 
-  private run(pod: SimPod): void {
-    const { node, workload } = pod;
-    const defect = node?.machine.defect;
-    pod.crashing = node?.ready === true && defect === (workload.kind === 'daemon' ? 'breaks-daemon' : 'crashes-pods');
-    pod.ready = node?.ready === true && !pod.crashing;
-  }
-
-  private create(workload: SimWorkload, home?: SimNode): SimPod {
-    workload.made += 1;
-    const pod: SimPod = { name: `${workload.name}-${workload.made}`, workload, ready: false, crashing: false };
-    workload.pods.add(pod);
-    this.pods.set(pod.name, pod);
-    this.place(pod, home ?? this.choose(workload));
-    return pod;
-  }
-
-  private place(pod: SimPod, node: SimNode | undefined): void {
-    if (!node) {
-      this.pending.add(pod);
-      return;
+  private follow(machine: Machine): void {
+    if (!this.nodes.has(machine.id) && !works(machine)) return;
+    const node = this.nodes.get(machine.id) ?? this.kubelets.register(machine);
+    this.nodes.set(node.name, node);
+    const isBack = works(machine) && !node.ready;
+    this.kubelets.report(node);
+    for (const pod of [...node.pods]) {
+      if (isBack && pod.goneBy !== undefined) this.drop(pod);
+      else this.kubelets.sync(pod);
     }
+    for (const daemon of this.daemons) this.control(daemon);
+    this.placePending();
+  }
+
+  /** A pod that tolerates a cordon comes back to `last`, the worst that a scheduler can do with it. */
+  private control(workload: SimWorkload, last?: SimNode): void {
+    const home = workload.toleratesCordon && last?.ready ? last : undefined;
+    for (let move = nextMove(workload, this.nodes); move; move = nextMove(workload, this.nodes)) {
+      if (move.kind === 'delete') this.stop(move.pod);
+      else this.create(workload, move.template, move.member, move.node ?? home);
+    }
+  }
+
+  private create(workload: SimWorkload, template: SimTemplate, member: number | undefined, home?: SimNode): void {
+    workload.made += 1;
+    const name = `${workload.name}-${member ?? workload.made}`;
+    const { now } = this.timeline;
+    const pod: SimPod = {
+      name,
+      uid: member === undefined ? name : `${name}.${workload.made}`,
+      workload,
+      template,
+      createdAt: now,
+      member,
+      volume: member === undefined ? undefined : workload.memberVolumes.get(member),
+      ready: false,
+      unreadySince: now,
+      crashing: false,
+    };
+    if (!workload.volumes && (workload.detachMs !== undefined || workload.zone !== undefined))
+      pod.volume = { name: `pv-${name}`, claim: `shop/data-${name}`, zone: workload.zone };
+    workload.pods.add(pod);
+    this.pods.set(name, pod);
+    const node = home ?? choose(pod, this.nodes);
+    if (node) this.place(pod, node);
+    else this.pending.add(pod);
+  }
+
+  private place(pod: SimPod, node: SimNode): void {
+    const { workload, member, name } = pod;
     this.pending.delete(pod);
     pod.node = node;
     node.pods.add(pod);
-    if (pod.workload.detachMs !== undefined) node.attached.add(`pv-${pod.name}`);
-    if (pod.workload.kind !== 'daemon') this.timeline.after(this.options.startMs ?? 10_000, () => this.run(pod));
-  }
-
-  /** The emptiest Node that fits, and a tainted one only if there is no other. */
-  private choose({ requires, zone }: SimWorkload): SimNode | undefined {
-    let best: SimNode | undefined;
-    let bestLoad = Number.POSITIVE_INFINITY;
-    for (const node of this.nodes.values()) {
-      const load = node.pods.size + (node.marks.includes('taint') ? PODS_A_NODE : 0);
-      if (load >= bestLoad || !node.ready || node.pods.size >= PODS_A_NODE || node.marks.includes('cordon')) continue;
-      if (zone !== undefined && node.machine.zone !== zone) continue;
-      if (requires && !Object.entries(requires).every(([key, value]) => node.labels[key] === value)) continue;
-      [best, bestLoad] = [node, load];
+    if (workload.volumes && member !== undefined && !pod.volume) {
+      const bond = workload.volumes === 'local' ? { node } : { zone: node.machine.zone };
+      pod.volume = { name: `pv-${name}`, claim: `shop/data-${name}`, ...bond };
+      workload.memberVolumes.set(member, pod.volume);
+      if (pod.volume.node) this.localVolumes.push(pod.volume);
     }
-    return best;
+    if (pod.volume && workload.detachMs !== undefined) node.attached.add(pod.volume.name);
+    this.kubelets.sync(pod);
   }
 
+  /** Under a spread constraint, placing one pod can make room for one that was passed over. */
   private placePending(): void {
-    for (const pod of this.pending) this.place(pod, this.choose(pod.workload));
+    for (let before = 0; before !== this.pending.size; ) {
+      before = this.pending.size;
+      for (const pod of this.pending) {
+        const node = choose(pod, this.nodes);
+        if (node) this.place(pod, node);
+      }
+    }
   }
 
-  private refill(workload: SimWorkload, last: SimNode | undefined): void {
-    if (workload.kind === 'daemon' || workload.kind === 'bare') return;
-    const standing = [...workload.pods].filter(({ goneBy }) => goneBy === undefined).length;
-    if (standing < workload.replicas) this.create(workload, workload.toleratesCordon && last?.ready ? last : undefined);
+  private stop(pod: SimPod): void {
+    const { node, workload } = pod;
+    if (pod.goneBy !== undefined) return;
+    if (!node) {
+      this.forget(pod);
+      return;
+    }
+    const graceMs = workload.graceMs ?? DEFAULT_GRACE_MS;
+    pod.goneBy = this.timeline.now + graceMs;
+    this.timeline.after(Math.min(graceMs, this.options.stopMs?.(pod, node) ?? 5000), () => {
+      // Only a kubelet ends a pod.
+      if (node.ready) this.drop(pod);
+    });
+  }
+
+  private forget(pod: SimPod): void {
+    const { node, workload, volume } = pod;
+    workload.pods.delete(pod);
+    this.pods.delete(pod.name);
+    this.pending.delete(pod);
+    node?.pods.delete(pod);
+    if (volume && workload.detachMs !== undefined)
+      this.timeline.after(workload.detachMs, () => {
+        if (![...(node?.pods ?? [])].some((other) => other.volume === volume)) node?.attached.delete(volume.name);
+      });
   }
 
   private drop(pod: SimPod): void {
-    const { node, workload } = pod;
-    if (!workload.pods.delete(pod)) return;
-    this.pods.delete(pod.name);
-    node?.pods.delete(pod);
-    if (workload.detachMs !== undefined)
-      this.timeline.after(workload.detachMs, () => node?.attached.delete(`pv-${pod.name}`));
-    if (pod.goneBy === undefined) this.refill(workload, undefined);
+    const { workload } = pod;
+    if (!workload.pods.has(pod)) return;
+    this.forget(pod);
+    if (workload.kind === 'operator') this.timeline.after(OPERATOR_LAG_MS, () => this.control(workload));
+    else this.control(workload);
+    this.placePending();
   }
 }

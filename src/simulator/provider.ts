@@ -1,9 +1,9 @@
 import { Failure } from '../ports/failure.ts';
 import type { ProviderUpgrade } from '../ports/pool.ts';
-import type { PoolView, UpgradeView } from '../rollout/model/pool.ts';
+import type { UpgradeView } from '../rollout/model/pool.ts';
 import type { Gateway } from './calls.ts';
 import type { Group } from './group.ts';
-import { groupReader, versionOf } from './group-view.ts';
+import { groupReader, type Viewer, versionOf } from './group-view.ts';
 import type { Timeline } from './timeline.ts';
 
 export interface RollerOptions {
@@ -74,7 +74,7 @@ export function upgradeViewOf({ state, options }: Roller): UpgradeView {
 }
 
 /** The simulated group behind the port of a pool that we supervise. */
-export function providerPort(group: Group, roller: Roller, view: () => PoolView, gateway: Gateway): ProviderUpgrade {
+export function providerPort(group: Group, roller: Roller, view: Viewer, gateway: Gateway): ProviderUpgrade {
   const write = (verb: string, perform: () => void): Promise<undefined> =>
     gateway({ port: 'pool', verb, writes: true }, () => void perform());
   return {

@@ -6,11 +6,12 @@ import type { Store } from '../ports/store.ts';
 import { defaultPolicy, type Policy } from '../rollout/model/policy.ts';
 import type { PoolView, Traits } from '../rollout/model/pool.ts';
 import type { ProbeResult } from '../rollout/model/probe.ts';
+import type { Question } from '../rollout/model/question.ts';
 import { anyTime, type Schedule } from '../rollout/model/schedule.ts';
 import type { Call, Gateway, Witness } from './calls.ts';
 import { Group, type GroupOptions, type PortState, portOf } from './group.ts';
 import { groupPort } from './group-port.ts';
-import { SCALING_GROUP, viewOf } from './group-view.ts';
+import { answerTo, SCALING_GROUP, viewOf } from './group-view.ts';
 import { Kubernetes, type KubernetesOptions } from './kubernetes.ts';
 import { kubernetesPort } from './kubernetes-port.ts';
 import { memoryStore } from './memory-store.ts';
@@ -99,7 +100,7 @@ export class World {
     const runner = this.runners;
     const gateway = this.gatewayFor(runner, faults);
     const { group, cluster, roller } = this;
-    const read = (): PoolView => this.read();
+    const read = (question: Question): PoolView => this.answer(question);
     const pool = roller ? providerPort(group, roller, read, gateway) : groupPort(group, read, gateway);
     const api = cluster && kubernetesPort(cluster, gateway);
     const store = this.storeThrough(gateway);
@@ -135,6 +136,13 @@ export class World {
         return result;
       },
     };
+  }
+
+  private answer(question: Question): PoolView {
+    const view = this.read();
+    const answer = answerTo(question, view, this.group);
+    this.viewTimes.set(answer, this.viewTimes.get(view) ?? this.timeline.now);
+    return answer;
   }
 
   private gatewayFor(runner: number, faults: Gateway): Gateway {

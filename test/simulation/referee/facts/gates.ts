@@ -88,7 +88,7 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
       if (!image?.defect || image.name !== rollouts.current()?.to) continue;
       const isControl = (pod) => (pod.node?.machine.image === image ? true : pod.ready);
       const hasControl = ({ crashing, goneBy, workload }) => {
-        const all = crashing && goneBy === undefined ? [...world.cluster.workloads.get(workload).pods] : [];
+        const all = crashing && goneBy === undefined ? [...world.cluster.owners.get(workload).pods] : [];
         return all.every(isControl) && all.some(({ ready, goneBy }) => ready && goneBy === undefined);
       };
       for (const { workload } of pods.filter(hasControl)) crashedBesideControl.add(`${image.name} ${workload}`);
@@ -100,7 +100,7 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
   return {
     mayHaveFailed: (rollout) => failed('mayHaveFailedIn', rollout),
     anyMayHaveFailed: (rollout) => failed('mayHaveFailedIn', rollout).length > 0 || rollout.checkMayHaveFailed === true,
-    crashedBesideControl: (image, workload) => crashedBesideControl.has(`${image.name} ${workload.name}`),
+    crashedBesideControl: (image, workload) => crashedBesideControl.has(`${image.name} ${workload.template.owner}`),
     surelyFailed: (rollout) => failed('surelyFailedIn', rollout),
     /** One has failed, with a new node in service, for well over `unhealthyAfter` measurements. */
     checkSurelyFailed: (check) => series.get(check).fails && series.get(check).run > unhealthyAfter + 2,
