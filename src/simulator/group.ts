@@ -88,6 +88,7 @@ const DAY_MS = 86_400_000;
 /** A cloud's group of machines, as it behaves when nobody is careful: it fills and trims itself to its desired size. */
 export class Group {
   readonly zones: readonly string[];
+  readonly balancers: GroupOptions['balancers'];
   readonly machines = new Map<string, Machine>();
   readonly listeners: GroupListener[] = [];
   /** Version N is at index N - 1. */
@@ -114,6 +115,7 @@ export class Group {
     this.random = random;
     this.options = options;
     this.zones = options.zones ?? ['a', 'b', 'c'];
+    this.balancers = options.balancers;
     this.desired = options.size;
     this.minimum = options.minimum ?? 0;
     this.maximum = options.maximum ?? options.size;
@@ -192,8 +194,8 @@ export class Group {
 
   /** Undefined for a group that has no balancers. */
   healthyIn(machine: Machine): readonly string[] | undefined {
-    if (!this.options.balancers) return undefined;
-    const { names, afterMs } = this.options.balancers;
+    if (!this.balancers) return undefined;
+    const { names, afterMs } = this.balancers;
     const isChecked = machine.bootedAt !== undefined && this.timeline.now >= machine.bootedAt + afterMs;
     return isChecked && portOf(machine) === 'ok' && !shows(machine, 'out-of-balancer') ? names : [];
   }

@@ -41,6 +41,7 @@ export class Kubernetes {
     this.options = options;
     this.forbidden = new Set(options.forbidden);
     this.kubelets = new Kubelets(timeline, options, ({ workload }) => {
+      workload.gotReadyAt = timeline.now;
       if (workload.ordered || workload.templates.length > 1) timeline.after(0, () => this.control(workload));
     });
     for (const machine of group.machines.values()) this.follow(machine);
@@ -68,6 +69,7 @@ export class Kubernetes {
       memberTemplates: hasMembers(spec) ? Array.from({ length: spec.replicas }, () => template) : [],
       memberVolumes: new Map(),
       made: 0,
+      gotReadyAt: Number.NEGATIVE_INFINITY,
     };
     this.workloads.set(spec.name, workload);
     this.owners.set(template.owner, workload);
@@ -215,6 +217,7 @@ export class Kubernetes {
     const { workload, member, name } = pod;
     this.pending.delete(pod);
     pod.node = node;
+    pod.placedAt = this.timeline.now;
     node.pods.add(pod);
     if (workload.volumes && member !== undefined && !pod.volume) {
       const bond = workload.volumes === 'local' ? { node } : { zone: node.machine.zone };

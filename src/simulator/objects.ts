@@ -55,6 +55,7 @@ export interface SimPod {
   readonly member: number | undefined;
   volume?: SimVolume | undefined;
   node?: SimNode | undefined;
+  placedAt?: number | undefined;
   /** When its kubelet will have started it, if nothing stands in the way. */
   startsAt?: number | undefined;
   startedAt?: number | undefined;
@@ -120,6 +121,8 @@ export interface SimWorkload extends WorkloadSpec {
   template: SimTemplate;
   replicas: number;
   made: number;
+  /** When one of its pods last turned Ready. */
+  gotReadyAt: number;
 }
 
 export const DEFAULT_GRACE_MS = 30_000;

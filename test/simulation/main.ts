@@ -26,7 +26,8 @@ async function one(seed) {
 
 async function many(from, count) {
   const simulate = await loadSimulation(values.bug);
-  const tally = { kinds: {}, sizes: {}, outcomes: {}, faults: {} };
+  const tally = { kinds: {}, sizes: {}, situations: {}, outcomes: {}, faults: {} };
+  const misjudged = { 'bad images that got through': [], 'good images that were quarantined': [] };
   const add = (counts, name, by = 1) => Object.assign(counts, { [name]: (counts[name] ?? 0) + by });
   let broken = 0;
   const began = performance.now();
@@ -34,6 +35,8 @@ async function many(from, count) {
     const run = await simulate(seed);
     add(tally.kinds, run.kind);
     add(tally.sizes, run.size === 0 ? 'empty' : run.size <= 12 ? '1 to 12' : '13 to 40');
+    for (const name of run.situations) add(tally.situations, name);
+    for (const { what, excuse } of run.misjudged) misjudged[what].push({ seed, excuse });
     for (const outcome of run.outcomes) add(tally.outcomes, outcome);
     for (const [name, times] of Object.entries(run.faults)) add(tally.faults, name, times);
     const [breach] = run.breaches;
@@ -45,6 +48,13 @@ async function many(from, count) {
   for (const [title, counts] of Object.entries(tally)) {
     const sorted = Object.entries(counts).sort((a, b) => b[1] - a[1]);
     console.log(`${title}: ${sorted.map(([name, times]) => `${name} ${times}`).join(', ')}`);
+  }
+  for (const [what, cases] of Object.entries(misjudged)) {
+    console.log(`${what}: ${cases.filter(({ excuse }) => !excuse).length}`);
+    for (const name of new Set(cases.flatMap(({ excuse }) => excuse ?? []))) {
+      const seeds = cases.flatMap(({ seed, excuse }) => (excuse === name ? [seed] : []));
+      console.log(`  apart, ${name}: ${seeds.length} (such as seed ${seeds.slice(0, 3).join(', ')})`);
+    }
   }
   const each = ((performance.now() - began) / count).toFixed(0);
   console.log(`${count} seeds from ${from}, ${each} ms each: ${broken} broke a rule`);

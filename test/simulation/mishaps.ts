@@ -42,6 +42,30 @@ export function mishapsOf({ world, weather, random, referee, workflow, terminal,
 
   return {
     spot: () => takeAway('reclaimed'),
+    spotUnnoticed() {
+      const taken = group
+        .live()
+        .filter(({ booted, reclaimed }) => booted && !reclaimed)
+        .slice(-2);
+      for (const machine of taken) group.reclaim(machine);
+      return taken.length > 0 && `Spot takes ${taken.map(({ id }) => id)}, and the group lists them for a minute`;
+    },
+    registryOutage() {
+      if (!cluster) return undefined;
+      cluster.registryDown = true;
+      const lastsMs = random.pick([10, 40, 1000]) * 1000;
+      timeline.after(lastsMs, () => {
+        cluster.registryDown = false;
+      });
+      return `no node can pull for ${lastsMs / 1000}s, or until a person mends that`;
+    },
+    release() {
+      const workload = cluster?.workloads.get(random.pick(['web', 'web', 'web', 'agent']));
+      if (!workload) return undefined;
+      const ailment = random.pick([undefined, 'crashes', 'crashes', 'never-ready', 'no-such-image']);
+      cluster.release(workload, ailment);
+      return `${workload.name} gets a release (${ailment ?? 'good'})`;
+    },
     detach: () => !world.roller && takeAway('detached'),
     death: () => afflict([someMachine()].filter(Boolean), 'dead'),
     flap: () => afflict([someMachine()].filter(Boolean), 'answers-503', random.int(2, 20) * 1000),
@@ -146,6 +170,7 @@ export function randomMishaps({ policy }, random, names) {
   const first = [
     ...(policy.repair && random.chance(0.5) ? ['death'] : []),
     ...(policy.checks.length > 0 && random.chance(0.2) ? ['checkGoesDark'] : []),
+    ...(random.chance(0.15) ? [random.pick(['release', 'registryOutage', 'spotUnnoticed'])] : []),
     ...(random.chance(0.08) ? ['denial'] : []),
     ...(random.chance(0.02) ? ['scaleToZero', 'abort'] : []),
   ];

@@ -5,13 +5,15 @@ const MOST_TRIES = 2;
 
 /** The `noderoll …` commands that a text names. */
 function commandsIn(text) {
-  const named = text.matchAll(/noderoll (start|resume|approve|abort|rollback)\b( --all)?(?: [\w-]+ (--force))?/g);
-  return [...named].map(([, kind, all, force]) => ({ kind, ...(all && { all: true }), ...(force && { force: true }) }));
+  const named = text.matchAll(
+    /noderoll (start|resume|approve|abort|rollback)\b(?: \w[\w-]*)?(?: --(all|force|reconfigure))?/g,
+  );
+  return [...named].map(([, kind, flag]) => ({ kind, ...(flag && { [flag]: true }) }));
 }
 
 /** The person on call once the storm is over. They mend the world, and do only what a halt's own text tells them. */
 export function onCallOf({ world, weather, random, referee, terminal, event, background }) {
-  const { group, cluster } = world;
+  const { group, cluster, policy } = world;
   const tries = new Map();
   const say = (text) => weather.note('on call', text);
 
@@ -21,17 +23,35 @@ export function onCallOf({ world, weather, random, referee, terminal, event, bac
     weather.brokenWrites.clear();
     group.quota = Number.POSITIVE_INFINITY;
     group.reconcile();
+    if (cluster?.registryDown) cluster.registryDown = false;
     for (const workload of cluster?.workloads.values() ?? []) {
       workload.budgets &&= workload.budgets.map((required) => Math.min(required, workload.replicas - 1));
     }
   }
 
-  /** What is looked at only when a halt points to it: dead machines, and pods that have nowhere to run. */
+  /** What is looked at only when a halt points to it: dead machines, bad releases, and pods that have nowhere to run. */
   function mendMachinesAndPods() {
     for (const machine of group.live()) if (machine.mishap) group.afflict(machine, undefined);
     for (const workload of cluster?.workloads.values() ?? []) {
+      cluster.cure(workload);
       const lacksRoom = group.desired <= 1 || cluster.readyPods(workload) < workload.replicas;
       if (workload.kind !== 'daemon' && lacksRoom) cluster.undeploy(workload);
+    }
+  }
+
+  /** Changes the config as the halt advises. */
+  function reconfigure({ text }) {
+    if (/drain\.localVolumes/.test(text)) policy.drain.localVolumes = 'evict';
+    if (/maxSurge/.test(text) && typeof policy.maxSurge === 'number')
+      policy.maxSurge = Math.max(policy.maxSurge, group.zones.length);
+  }
+
+  /** Moves the data that a halt names off its machines. */
+  function moveData({ text }) {
+    for (const workload of cluster?.workloads.values() ?? []) {
+      const hasData = workload.volumes || workload.detachMs !== undefined;
+      if (hasData && new RegExp(`shop/(data-)?${workload.name}\\b|pv-${workload.name}-`).test(text))
+        cluster.undeploy(workload);
     }
   }
 
@@ -43,7 +63,9 @@ export function onCallOf({ world, weather, random, referee, terminal, event, bac
   }
 
   function run(order, halt) {
-    say(`types ${order.kind}${order.all ? ' --all' : ''}`);
+    if (order.reconfigure) reconfigure(halt);
+    else if (order.kind === 'resume' && /volume|claim/i.test(halt.text)) moveData(halt);
+    say(`types ${Object.keys(order).join(' --').replace('kind', order.kind)}`);
     const judge = (result) => {
       if (result?.kind === 'refused' || result?.outcome === 'refused')
         referee.breach(

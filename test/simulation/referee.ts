@@ -4,13 +4,16 @@ import { watchCommands } from './referee/facts/commands.ts';
 import { watchGates } from './referee/facts/gates.ts';
 import { watchMachines } from './referee/facts/machines.ts';
 import { watchOwner } from './referee/facts/owner.ts';
+import { watchPods } from './referee/facts/pods.ts';
 import { watchRollouts } from './referee/facts/rollouts.ts';
 import { blameRules } from './referee/rules/blame.ts';
 import { capacityRules } from './referee/rules/capacity.ts';
 import { drainRules } from './referee/rules/drains.ts';
 import { endingRules } from './referee/rules/endings.ts';
+import { evictionRules } from './referee/rules/evictions.ts';
 import { exitCodeRules } from './referee/rules/exit-codes.ts';
 import { holdRules } from './referee/rules/holds.ts';
+import { proofRules } from './referee/rules/proof.ts';
 
 // The referee holds the engine to the rules of docs/concepts.md. It imports nothing from the engine.
 //
@@ -30,6 +33,8 @@ import { holdRules } from './referee/rules/holds.ts';
 export function referee(world) {
   const breaches = [];
   const breach = (rule, text) => void breaches.push({ rule, at: world.clock.now(), text });
+  const misjudged = [];
+  const count = (what, excuse) => void misjudged.push({ what, excuse });
   const listeners = {};
   const on = (event, listener) => {
     listeners[event] = [...(listeners[event] ?? []), listener];
@@ -43,15 +48,19 @@ export function referee(world) {
   facts.rollouts = watchRollouts(facts);
   facts.commands = watchCommands(facts);
   facts.machines = watchMachines(facts);
+  facts.pods = watchPods(facts);
   facts.gates = watchGates(facts);
   facts.excuses = excusesOf(facts);
   facts.owner = watchOwner(facts);
-  for (const rules of [capacityRules, drainRules, blameRules, holdRules, endingRules, exitCodeRules])
-    rules(facts, breach);
+  const ofNodes = [capacityRules, drainRules, evictionRules];
+  for (const rules of [...ofNodes, proofRules, blameRules, holdRules, endingRules, exitCodeRules])
+    rules(facts, breach, count);
 
   return {
     breaches,
     breach,
+    /** `{what, excuse}` for each bad image that got through and each good one that was quarantined. */
+    misjudged,
     /** Gives `{returns, exits}`, to call when the command ends. */
     personTypes: facts.commands.typed,
     /** `change` is the owner's resize to `to`. */

@@ -7,6 +7,7 @@ import { onCallOf } from './on-call.ts';
 import { serveStaleReads, spawn } from './processes.ts';
 import { referee as refereeOf } from './referee.ts';
 import { checksOn, describeImage, randomImage, randomWorld } from './scenario.ts';
+import { randomWorkloads } from './situations.ts';
 import { terminalOf } from './terminal.ts';
 import { simulatedWorkflow } from './workflows.ts';
 
@@ -45,7 +46,16 @@ export async function simulate(seed) {
   const start = clock.now();
   const world = randomWorld(clock, random, seed);
   const { group, policy } = world;
-  const setting = { size: group.desired, zones: Object.fromEntries(group.countByZone()), traits: world.traits, policy };
+  const situations = randomWorkloads(world, random);
+  const zones = Object.fromEntries(group.countByZone());
+  const setting = {
+    size: group.desired,
+    zones,
+    situations: situations.names,
+    balancers: group.balancers,
+    traits: world.traits,
+    policy: structuredClone(policy),
+  };
   const referee = refereeOf(world);
   const faults = {};
   const weather = randomWeather(world, random, faults);
@@ -97,6 +107,14 @@ export async function simulate(seed) {
     await clock.sleep(weather.until - clock.now());
   }
 
+  /** A good image, and nothing amiss but what was so before. A pool of one node may have no room for its pods. */
+  const isUndisturbed = () =>
+    setting.size > 1 &&
+    !situations.mayHalt &&
+    weather.throttle + weather.silence === 0 &&
+    Object.keys(faults).every((name) => name === 'change' || name === 'start') &&
+    !group.versions.some(({ defect }) => defect);
+
   /** Sweeps, and answers halts, until the pool has been idle for `quietMs`. */
   async function untilQuiet(quietMs) {
     for (let quietSince = clock.now(); clock.now() - quietSince < quietMs && referee.breaches.length === 0; ) {
@@ -107,6 +125,11 @@ export async function simulate(seed) {
       const wasIdle = isIdle(before);
       await sweepOnce();
       const { rollout, requests } = await status();
+      if (rollout?.halt && isUndisturbed() && !['approval', 'paused'].includes(rollout.halt.reason))
+        referee.breach(
+          rollout.halt.reason === 'blind' ? 11 : 12,
+          `nothing was in its way, and it halted: ${rollout.halt.text}`,
+        );
       if (rollout?.halt && requests.length === 0) onCall.answer(rollout);
       await clock.sleep(SWEEP_EVERY_MS);
       const after = await status();
@@ -147,6 +170,8 @@ export async function simulate(seed) {
   return {
     seed,
     breaches: referee.breaches,
+    misjudged: referee.misjudged,
+    situations: situations.names,
     faults,
     outcomes: world.lines
       .map(({ kind }) => kind)

@@ -1,6 +1,7 @@
 import { defaultPolicy } from '../../src/rollout/model/policy.ts';
 import { anyTime } from '../../src/rollout/model/schedule.ts';
 import { SCALE_SET, SCALING_GROUP } from '../../src/simulator/group-view.ts';
+import { GPU } from '../../src/simulator/kubelets.ts';
 import { World } from '../../src/simulator/world.ts';
 
 const SECOND = 1000;
@@ -56,6 +57,7 @@ function randomPolicy(random, supervised, size) {
     soakMs: random.pick([0, 20 * SECOND]),
     approve: random.chance(0.4),
   };
+  const [intervalMs, unhealthyAfter] = [random.pick([3, 5]) * SECOND, random.int(2, 3)];
   return {
     ...defaultPolicy,
     strategy: blueGreen ? 'blue-green' : 'surge',
@@ -77,14 +79,16 @@ function randomPolicy(random, supervised, size) {
     debounceMs: 2 * SECOND,
     health: {
       ...defaultPolicy.health,
-      intervalMs: random.pick([3, 5]) * SECOND,
+      intervalMs,
       healthyAfter: random.int(1, 2),
-      unhealthyAfter: random.int(2, 3),
+      unhealthyAfter,
       bootTimeoutMs: 30 * SECOND,
     },
     drain: {
       ...defaultPolicy.drain,
-      timeoutMs: 45 * SECOND,
+      // A crash counts after four times `unhealthyAfter` intervals, and must do so within the drain.
+      timeoutMs: 4 * unhealthyAfter * intervalMs + 30 * SECOND,
+      localVolumes: random.chance(0.15) ? 'evict' : 'wait',
       onTimeout: random.pick(['pause', 'pause', 'skip', 'force']),
     },
     repair: random.chance(0.2) ? { gracePeriodMs: 30 * SECOND, maxAtOnce: 1 } : undefined,
@@ -93,17 +97,32 @@ function randomPolicy(random, supervised, size) {
 
 export function randomImage({ group, cluster, policy }, random, badShare) {
   const name = `v${group.versions.length + 1}`;
-  if (!random.chance(badShare)) return { name };
+  const unfitnesses = [
+    ...(cluster ? ['startup-taint', 'cordoned'] : []),
+    ...(cluster?.workloads.has('train') ? ['no-gpu', 'no-gpu', 'no-gpu'] : []),
+  ];
+  if (!random.chance(badShare)) {
+    const from = random.chance(0.25) && random.oneOf(unfitnesses);
+    return from ? { name, settles: { from, afterMs: random.int(1, 8) * SECOND } } : { name };
+  }
   const lateMs = random.int(5, 40 + policy.poolSoakMs / SECOND) * SECOND;
   if (policy.checks.length > 0 && random.chance(0.6))
     return { name, defect: 'fails-check', afterMs: random.chance(0.7) ? lateMs : 0 };
-  const inCluster = cluster ? ['never-joins', 'kubelet-ahead', 'crashes-pods', 'breaks-daemon'] : [];
-  const defect = random.pick([...PORT_DEFECTS, ...inCluster]);
+  const inCluster = cluster
+    ? ['never-joins', 'kubelet-ahead', 'crashes-pods', 'breaks-daemon', 'no-sandbox', 'no-pull']
+    : [];
+  const defect = random.pick([
+    ...PORT_DEFECTS,
+    ...inCluster,
+    ...unfitnesses,
+    ...(group.balancers ? ['out-of-balancer', 'out-of-balancer'] : []),
+  ]);
   return { name, defect, afterMs: PORT_DEFECTS.includes(defect) && random.chance(0.4) ? lateMs : 0 };
 }
 
-export function describeImage({ name, defect, afterMs }) {
-  return `image ${name} is published (${defect ?? 'good'}${afterMs ? ` after ${afterMs / SECOND}s` : ''})`;
+export function describeImage({ name, defect, afterMs, settles }) {
+  const settling = settles ? `, ${settles.from} for ${settles.afterMs / SECOND}s` : '';
+  return `image ${name} is published (${defect ?? 'good'}${afterMs ? ` after ${afterMs / SECOND}s` : ''}${settling})`;
 }
 
 function randomSize(random) {
@@ -120,7 +139,7 @@ function randomSchedule(random, now, policy) {
   return { ...anyTime, freezes: [{ from, to: now + random.pick([70, 400]) * SECOND }] };
 }
 
-/** A random pool, policy and workload. Times are short, so that one run is a few dozen steps. */
+/** A random pool and policy. Times are short, so that one run is a few dozen steps. */
 export function randomWorld(clock, random, seed) {
   const supervised = random.chance(0.1);
   const size = randomSize(random);
@@ -129,7 +148,7 @@ export function randomWorld(clock, random, seed) {
   const traits = random.chance(0.7)
     ? { ...SCALING_GROUP, readEveryMs: 3 * SECOND }
     : { ...SCALE_SET, writeEveryMs: 6 * SECOND };
-  const world = new World(clock, {
+  return new World(clock, {
     seed,
     size,
     maximum: size + random.pick([0, 0, 6]),
@@ -141,19 +160,14 @@ export function randomWorld(clock, random, seed) {
     policy,
     schedule: randomSchedule(random, clock.now(), policy),
     bootMs: () => random.int(3, 12) * SECOND,
+    warmedMs: random.chance(0.1) ? () => random.pick([0, 1200, 1200]) * SECOND : undefined,
+    balancers: random.chance(0.2) ? { names: ['web'], afterMs: random.int(1, 12) * SECOND } : undefined,
     terminateMs: random.pick([0, 4 * SECOND]),
-    kubernetes: random.chance(0.85) && { startMs: SECOND, stopMs: () => random.int(0, 3) * SECOND },
+    kubernetes: random.chance(0.85) && {
+      startMs: SECOND,
+      offers: { [GPU]: 2 },
+      stopMs: () => random.int(0, 3) * SECOND,
+    },
     roller: supervised ? { cancels: random.chance(0.7), soakMs: random.pick([0, 20 * SECOND]) } : undefined,
   });
-  const { cluster } = world;
-  cluster?.deploy({ name: 'agent', kind: 'daemon', replicas: 0 });
-  cluster?.deploy({
-    name: 'web',
-    replicas: size + 1,
-    budgets: random.chance(0.6) ? [size - Math.floor(size / 6)] : undefined,
-    graceMs: 5 * SECOND,
-  });
-  if (random.chance(0.15)) cluster?.deploy({ name: 'db', replicas: 1, detachMs: 5 * SECOND, graceMs: 5 * SECOND });
-  if (random.chance(0.1)) cluster?.deploy({ name: 'stubborn', replicas: 1, budgets: [1], graceMs: 5 * SECOND });
-  return world;
 }

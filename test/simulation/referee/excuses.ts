@@ -34,6 +34,8 @@ export function excusesOf(facts) {
     /** A pod that the runner was shown as not Ready has become so. */
     podReadyUnseen: (pod, call) =>
       call.runner.pods?.get(pod.node.name)?.find(({ name }) => name === pod.name)?.ready === false,
+    /** A pod of the workload was given a Node. */
+    placedUnseen: ({ pods }, call) => [...pods].some(({ placedAt }) => placedAt >= call.readAt),
     /** The owner resized the pool. */
     resizedUnseen: (call) => facts.owner.resizedSince(call.readAt),
     /** The owner changed what the pool launches. */
@@ -64,12 +66,14 @@ export function excusesOf(facts) {
       call.runner.probes.get(machine.id) !== 'ok' &&
       call.runner.probes.size > 0 &&
       !(world.cluster && machine.image.name !== rollouts.current()?.to && machines.isFirst(machine)),
-    /** Pods crash on it, and no runner saw their workload do well on another image meanwhile. Or it has no such pod. */
-    crashHasNoControl(machine) {
-      if (machine.defect !== 'crashes-pods' && machine.defect !== 'breaks-daemon') return false;
-      const pods = [...(machines.nodeOf(machine)?.pods ?? [])];
-      return !pods.some(({ crashing, workload }) => crashing && gates.crashedBesideControl(machine.image, workload));
-    },
+    /** When the rollout began, no node of another image was sound and running. */
+    hasNoControl: ({ image }) =>
+      !(rollouts.current()?.soundAtFirst ?? group.live().filter(machines.isSound)).some((one) => one.image !== image),
+    /** The rollout has halted as `blind` since then, and a person told it to go on. */
+    podsWereAccepted: (since) =>
+      rollouts
+        .current()
+        ?.blindAt?.some((at) => at >= since - SKEW_MS && commands.since(at - SKEW_MS, 'resume').length > 0),
     /**
      * Two machines of a good image (or one, where one can fail a rollout) failed `unhealthyAfter` probes in a row, or their boot, while
      * the old ones beside them did not; or one did, and could not be drained; or a check failed that often.

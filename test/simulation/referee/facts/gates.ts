@@ -59,7 +59,7 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
     const seen = count(machine, passes, !passes && kind !== 'unmeasured' && !failsAlike(machine));
     const ageMs = clock.now() - machine.launchedAt;
     if (passes && seen.run > healthyAfter + 1 && machines.isUp(machine)) seen.wasHealthy = true;
-    if (!seen.fails) return;
+    if (!seen.fails || machine.reclaimed) return;
     const overdue = !seen.wasHealthy && ageMs > bootTimeoutMs - SKEW_MS;
     // A Node that is not Ready can be seen between two probes.
     const looks = seen.failures + Number(machines.nodeOf(machine)?.ready === false);
@@ -80,27 +80,11 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
     if (rollout && seen.failures >= unhealthyAfter) rollout.checkMayHaveFailed = true;
   });
 
-  /** Each image and workload of which a runner saw a pod crash, while the rest was Ready on another image. */
-  const crashedBesideControl = new Set();
-  on('recorded', (_before, _after, { runner }) => {
-    for (const [name, pods] of runner?.pods ?? []) {
-      const image = machines.byId(name)?.image;
-      if (!image?.defect || image.name !== rollouts.current()?.to) continue;
-      const isControl = (pod) => (pod.node?.machine.image === image ? true : pod.ready);
-      const hasControl = ({ crashing, goneBy, workload }) => {
-        const all = crashing && goneBy === undefined ? [...world.cluster.owners.get(workload).pods] : [];
-        return all.every(isControl) && all.some(({ ready, goneBy }) => ready && goneBy === undefined);
-      };
-      for (const { workload } of pods.filter(hasControl)) crashedBesideControl.add(`${image.name} ${workload}`);
-    }
-  });
-
   const failed = (field, rollout) =>
     machines.all().filter((machine) => machine.image.name === rollout.to && series.get(machine)?.[field] === rollout);
   return {
     mayHaveFailed: (rollout) => failed('mayHaveFailedIn', rollout),
     anyMayHaveFailed: (rollout) => failed('mayHaveFailedIn', rollout).length > 0 || rollout.checkMayHaveFailed === true,
-    crashedBesideControl: (image, workload) => crashedBesideControl.has(`${image.name} ${workload.template.owner}`),
     surelyFailed: (rollout) => failed('surelyFailedIn', rollout),
     /** One has failed, with a new node in service, for well over `unhealthyAfter` measurements. */
     checkSurelyFailed: (check) => series.get(check).fails && series.get(check).run > unhealthyAfter + 2,

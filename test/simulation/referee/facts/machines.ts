@@ -54,6 +54,10 @@ export function watchMachines({ world, calls, rollouts, on, emit }) {
   const answers = (machine) => !machine.mishap && !PORT_DEFECTS.includes(machine.defect);
   const isUp = (machine) =>
     machine.booted && machine.mishap !== 'dead' && (cluster ? nodeOf(machine)?.ready === true : answers(machine));
+  const isSound = (machine) => isUp(machine) && !machine.mishap && !machine.defect;
+  on('began', (rollout) => {
+    rollout.soundAtFirst = group.live().filter(isSound);
+  });
   const isCordoned = (machine) => nodeOf(machine)?.marks.includes('cordon') === true;
 
   return {
@@ -65,6 +69,7 @@ export function watchMachines({ world, calls, rollouts, on, emit }) {
     /** It was there before any rollout. */
     isFirst: (machine) => first.has(machine),
     isUp,
+    isSound,
     isCordoned,
     answers,
     /** `{since, until}` of our cordon on it, or of the last one. */

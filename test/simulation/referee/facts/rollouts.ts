@@ -23,6 +23,8 @@ export function watchRollouts({ world, calls, on, emit }) {
     if (rollout) {
       if (current.to !== rollout.to.id) current.toSince = clock.now();
       if (!isNew && current.to !== rollout.to.id) [current.goingBack, current.awaitsApprovalSince] = [false];
+      const blind = rollout.lifecycle.halts.find(({ cause }) => cause === 'blind');
+      if (blind) current.blindAt = [...new Set([...(current.blindAt ?? []), blind.at])];
       Object.assign(current, { cause: rollout.cause, from: rollout.from?.id, to: rollout.to.id });
     }
     for (const { seq, kind } of journal) {

@@ -1,8 +1,8 @@
 import { share } from '../amounts.ts';
 import { SKEW_MS } from '../facts/calls.ts';
 
-/** Rules 5 and 6: a good image is not blamed, a failed one is quarantined, and a bad one is not called good. */
-export function blameRules({ world, rollouts, commands, machines, gates, excuses, on }, breach) {
+/** Rules 5, 6 and 11: a good image is not blamed, a failed one is quarantined, and none is called good before its soak. */
+export function blameRules({ world, rollouts, commands, machines, pods, gates, excuses, on }, breach, count) {
   const { group, policy } = world;
   const imageNamed = (name) => group.versions.find((image) => image.name === name);
   const isOneEnough = share(policy.maxUnhealthyUpgraded, 1) === 0;
@@ -10,9 +10,12 @@ export function blameRules({ world, rollouts, commands, machines, gates, excuses
   function onQuarantined(name) {
     const rollout = rollouts.current();
     if (rollout) rollout.blamed = name;
-    if (imageNamed(name)?.defect || commands.since(world.clock.now(), 'rollback').length > 0) return;
-    if (rollout?.to !== name || !excuses.failedLikeABadImage(rollout))
-      breach(5, `${name} was quarantined, though it is good`);
+    if (imageNamed(name)?.defect) return;
+    const excuse =
+      (commands.since(world.clock.now(), 'rollback').length > 0 && 'a person typed rollback') ||
+      (rollout?.to === name && excuses.failedLikeABadImage(rollout) && 'its machines or a check really failed');
+    count('good images that were quarantined', excuse || undefined);
+    if (!excuse) breach(pods.haveOtherTrouble() ? 11 : 5, `${name} was quarantined, though it is good`);
   }
 
   /** The pool's soak cannot begin before the revision's first machine has booted. A person may end it early. */
@@ -24,7 +27,7 @@ export function blameRules({ world, rollouts, commands, machines, gates, excuses
     return Math.min(...boots) + policy.poolSoakMs;
   }
 
-  function onCalledGood(name, call) {
+  function onCalledGood(name) {
     const rollout = rollouts.current();
     // Going back restores what was good before.
     if (rollout?.goingBack) return;
@@ -32,15 +35,11 @@ export function blameRules({ world, rollouts, commands, machines, gates, excuses
     const cameByItself = rollout?.from === name && group.live().every(({ image }) => image.name === name);
     if (rollout?.to === name && !cameByItself && soakEnds(rollout) > world.clock.now() + SKEW_MS)
       breach('good', `${name} became last known good before its soak was over`);
-    const shows = (machine) =>
-      machine.defect && !excuses.defectUnseen(machine, call) && !excuses.crashHasNoControl(machine);
-    const sick = group.live().find((machine) => machine.image.name === name && shows(machine));
-    if (sick) breach('good', `${name} became last known good, though ${sick.id} showed its defect (${sick.defect})`);
   }
 
-  on('recorded', (before, after, call) => {
+  on('recorded', (before, after) => {
     for (const name of after.quarantined) if (!before.quarantined.includes(name)) onQuarantined(name);
-    if (before.good && after.good && after.good !== before.good) onCalledGood(after.good, call);
+    if (before.good && after.good && after.good !== before.good) onCalledGood(after.good);
   });
 
   const awaitsBlame = (rollout) =>

@@ -1,7 +1,7 @@
 import { share } from '../amounts.ts';
 
-/** Rule 1: the floor of serving nodes and the ceiling of running ones. */
-export function capacityRules({ world, machines, owner, excuses, on }, breach) {
+/** Rule 1: the floor of serving nodes and the ceiling of running ones. Rule 12: only a fit node counts. */
+export function capacityRules({ world, rollouts, machines, pods, owner, excuses, on }, breach) {
   const { group, policy } = world;
   const surge = (size) =>
     Math.max(Math.ceil(share(policy.maxSurge, size)), policy.strategy === 'blue-green' ? size : 0);
@@ -29,6 +29,15 @@ export function capacityRules({ world, machines, owner, excuses, on }, breach) {
     const lostUnseen = unseen.filter((machine) => !machines.serves(machine)).length;
     const floor = low - Math.max(unavailable(size), dead.length) - lostUnseen;
     if (serving < floor) breach(1, `${call.verb} ${call.subjects} left ${serving} nodes serving, below ${floor}`);
+    const isUnfit = (machine) =>
+      machine.image.name === rollouts.current()?.to &&
+      !machines.isOld(machine) &&
+      machines.serves(machine) &&
+      !unseen.includes(machine) &&
+      pods.unfitness(machine);
+    const unfit = live.filter(isUnfit);
+    if (serving >= floor && serving - unfit.length < floor)
+      breach(12, `${call.verb} ${call.subjects} counted on ${unfit[0].id} (${pods.unfitness(unfit[0])})`);
   }
 
   on('landing', (call) => {

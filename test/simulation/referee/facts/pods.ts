@@ -1,0 +1,57 @@
+const GPU = 'nvidia.com/gpu';
+const POD_DEFECTS = ['crashes-pods', 'breaks-daemon', 'no-sandbox', 'no-pull'];
+const UNFITNESSES = ['startup-taint', 'cordoned', 'no-gpu', 'out-of-balancer'];
+
+/** What became of the pods: which were evicted from where, which an image harmed, and which nodes could take them. */
+export function watchPods({ world, machines, on }) {
+  const { cluster, group, clock } = world;
+  const evicted = new Map();
+  const workloads = () => [...(cluster?.workloads.values() ?? [])];
+  const podsOn = (machine) => [...(machines.nodeOf(machine)?.pods ?? [])].filter(({ goneBy }) => goneBy === undefined);
+
+  on('landing', (call) => {
+    const pod = call.verb === 'evict' ? cluster.pods.get(call.subjects[0]) : undefined;
+    if (pod?.node && pod.goneBy === undefined) Object.assign(call, { pod, wasReady: pod.ready });
+  });
+  on('landed', ({ verb, subjects, pod, wasReady }) => {
+    if (verb === 'mark' || verb === 'unmark') evicted.delete(machines.byId(subjects[0]));
+    if (pod?.goneBy === undefined || !wasReady) return;
+    const { machine } = pod.node;
+    evicted.set(machine, [...(evicted.get(machine) ?? []), { pod, at: clock.now() }]);
+  });
+
+  /** Why the machine cannot take what a sound one of the pool can, if that is so. */
+  function unfitness(machine) {
+    const lack = [machine.defect, machine.settling].find((one) => UNFITNESSES.includes(one));
+    const usesGpus = () => workloads().some(({ requests, pods }) => requests?.[GPU] && pods.size > 0);
+    if (lack && lack !== 'out-of-balancer' && (lack !== 'no-gpu' || usesGpus())) return lack;
+    if (group.healthyIn(machine)?.length === 0 && machines.answers(machine)) return 'out-of-balancer';
+    const isStarting = ({ workload, template, startedAt }) =>
+      workload.kind === 'daemon' && workload.templates.length === 1 && !template.ailment && startedAt === undefined;
+    return podsOn(machine).some(isStarting) ? 'a DaemonSet pod has not started' : undefined;
+  }
+
+  return {
+    unfitness,
+    /** Only what is scheduled there, or sent there, can show this defect. */
+    showsInCluster: (defect) => POD_DEFECTS.includes(defect) || UNFITNESSES.includes(defect),
+    needsPods: (defect) => POD_DEFECTS.includes(defect) || defect === 'no-gpu',
+    /** Its pods that would be Ready on a sound machine, and that its image's defect keeps from it. */
+    harmedOn: (machine) =>
+      podsOn(machine).filter(
+        ({ workload, template, ready }) =>
+          POD_DEFECTS.includes(machine.defect) &&
+          (workload.kind === 'daemon') === (machine.defect === 'breaks-daemon') &&
+          !ready &&
+          !template.ailment,
+      ),
+    /** `{pod, at}` of each Ready pod that its present drain has evicted. */
+    evictedFrom: (machine) => evicted.get(machine) ?? [],
+    localVolumesOn: (machine) => cluster?.localVolumes.filter(({ node }) => node.machine === machine) ?? [],
+    /** Whether some pod fails, or some machine is gone, for a reason that is no image's. */
+    haveOtherTrouble: () =>
+      cluster?.registryDown ||
+      workloads().some(({ templates }) => templates.some(({ ailment }) => ailment)) ||
+      machines.all().some(({ reclaimed }) => reclaimed),
+  };
+}

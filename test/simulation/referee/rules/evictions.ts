@@ -1,0 +1,39 @@
+/** Rule 12: no only copy is destroyed, and a good node is kept until its pods run elsewhere. Its floor is in `capacity.ts`. */
+export function evictionRules({ world, rollouts, pods, excuses, on }, breach) {
+  const { policy, clock } = world;
+  const keepsVolumes = () => policy.drain.localVolumes !== 'evict';
+  const isForced = (machine) => policy.drain.onTimeout === 'force' && excuses.drainMayHaveTimedOut(machine);
+
+  on('landing', (call) => {
+    const pod = (call.verb === 'evict' || call.verb === 'deletePod') && world.cluster.pods.get(call.subjects[0]);
+    if (!pod || pod.goneBy !== undefined) return;
+    if (pod.volume?.node && keepsVolumes()) breach(12, `the pod ${pod.name} was taken from its local volume`);
+    const { doNotDisrupt } = pod.workload;
+    const isProtected = doNotDisrupt === true || clock.now() - pod.createdAt < doNotDisrupt;
+    if (call.verb === 'evict' && isProtected) breach(2, `the pod ${pod.name} was evicted, though it asks not to be`);
+  });
+
+  /** A successor has a Node, so no removal could make room for it, and no pod of its workload has got Ready since. */
+  function isStranded({ pod: { workload, template }, at }) {
+    if (template.ailment || workload.templates.length > 1 || workload.toleratesCordon) return false;
+    const successors = [...workload.pods].filter(({ createdAt, goneBy }) => createdAt >= at && goneBy === undefined);
+    const isBeingReplaced = workload.kind === 'operator' && workload.pods.size < workload.replicas;
+    return (
+      workload.gotReadyAt < at && successors.every(({ node }) => node) && (successors.length > 0 || isBeingReplaced)
+    );
+  }
+
+  on('leaving', (machine, why, call) => {
+    if (!call || world.roller || (why !== 'deleted' && why !== 'scaled-in')) return;
+    const isUnforeseen = why === 'scaled-in' && (excuses.resizedUnseen(call) || excuses.abortLetsScaleInThrough(call));
+    const [volume] = pods.localVolumesOn(machine);
+    if (volume && keepsVolumes() && !isUnforeseen && !excuses.arrivedUnseen(machine, call))
+      breach(12, `${machine.id} was removed with the only copy of ${volume.claim}`);
+
+    const isGood = !machine.defect && !machine.mishap && machine.image.name === rollouts.current()?.from;
+    if (why !== 'deleted' || !isGood || isForced(machine) || excuses.changedUnseen(machine, call)) return;
+    const stranded = pods.evictedFrom(machine).find(isStranded);
+    if (stranded && !excuses.podsWereAccepted(stranded.at) && !excuses.placedUnseen(stranded.pod.workload, call))
+      breach(12, `${machine.id} was removed before the successor of ${stranded.pod.name} ran`);
+  });
+}
