@@ -128,7 +128,12 @@ export const COMMANDS: readonly CommandSpec[] = [
     name: 'resume',
     operand: '[pool]',
     summary: 'go on with a halted rollout',
-    options: [['--all', 'undo pause --all'], WAIT, JSON_OUTPUT],
+    options: [
+      ['--all', 'undo pause --all'],
+      ['--reconfigure', "go on under the config's present policy (with a cloud runner, apply it first)"],
+      WAIT,
+      JSON_OUTPUT,
+    ],
     examples: ['resume workers', 'resume --all'],
     load: async () => (await import('./commands/fleet.ts')).poolOrFleet('resume'),
   },

@@ -5,6 +5,7 @@ export interface Options {
   readonly json?: boolean;
   readonly to?: string;
   readonly refresh?: boolean;
+  readonly reconfigure?: boolean;
   readonly wait?: boolean;
   readonly force?: boolean;
   readonly watch?: boolean;

@@ -1,7 +1,7 @@
 import { explain, Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
 import { counted, examined, PLAIN_QUESTION } from '../rollout/index.ts';
-import { command } from './command.ts';
+import { command, requestFor } from './command.ts';
 import { awaitAnswer } from './runners/remote.ts';
 import { memoryOf, observe } from './step/observe.ts';
 import { readRecord } from './store/records.ts';
@@ -42,7 +42,13 @@ async function stateOf(site: Site): Promise<string> {
 async function sightOf(site: Site, by: string): Promise<string> {
   const { outcome, reason } = site.workflow
     ? (await awaitAnswer(site, await command(site, { kind: 'examine', by }))).answer
-    : examined(await observe(site, { ...(await readRecord(site)), rollout: undefined, requests: [] }));
+    : examined(
+        await observe(site, {
+          ...(await readRecord(site)),
+          rollout: undefined,
+          requests: [requestFor(site, { kind: 'examine', by })],
+        }),
+      );
   if (outcome === 'refused') throw new Failure('refused', reason);
   return `${site.workflow ? 'the deployed function' : 'this machine'}: ${reason}`;
 }
@@ -72,5 +78,13 @@ export async function examine(site: Site, by: string): Promise<Finding[]> {
       granted(await (await connect()).lacks?.(), 'Apply infra/kubernetes/role.yaml, and bind it to this user.');
     findings.push(await finding('kubernetes', drains));
   }
-  return [...findings, await finding('sight', () => sightOf(site, by))];
+  const sight = await finding('sight', () => sightOf(site, by));
+  if (sight.result !== 'ok') return [...findings, sight];
+  // Each further line of a step's answer is something that a rollout would go without.
+  const [reached = '', ...caveats] = sight.text.split('\n');
+  return [
+    ...findings,
+    { ...sight, text: reached },
+    ...caveats.map((text): Finding => ({ check: 'gates', result: 'unknown', text })),
+  ];
 }

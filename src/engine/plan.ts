@@ -28,7 +28,12 @@ export async function plan(
 ): Promise<Plan> {
   const record = await readRecord(site);
   const request = requestFor(site, { kind: 'start', by: 'plan', ...options });
-  const seen = await observe(site, { ...record, rollout: undefined, requests: [request] });
+  // An `examine` behind it has the step read what its gates may not look at.
+  const seen = await observe(site, {
+    ...record,
+    rollout: undefined,
+    requests: [request, { ...request, kind: 'examine' }],
+  });
   const to = startTarget(record, request, ownerIntentOf(record, seen.pool, seen.floating), seen);
   if (typeof to === 'string') throw new Failure('invalid', to);
 
@@ -37,9 +42,14 @@ export async function plan(
   const pods = (await api?.pods(nodes.flatMap(({ id }) => seen.cluster?.nodes.get(id)?.name ?? []))) ?? seen.pods;
   const keys = new Set([...pods.values()].flat().flatMap((pod) => (mustMove(pod) && pod.workload) || []));
   const workloads = (await api?.workloads([...keys])) ?? seen.workloads;
+  const kubeNodes = nodes.flatMap(({ id }) => seen.cluster?.nodes.get(id) ?? []);
+  const localVolumes = (await api?.localVolumes?.(kubeNodes)) ?? seen.localVolumes;
   const wayBack = { obstacle: await obstacleOf(await site.pool(), wayBackFrom(record, seen, to)) };
 
   const timed = (await listHistory(site, 5)).find(({ summary }) => cycleOf(summary) !== undefined)?.summary;
   const prospect = { to, refresh: options.refresh === true, cycleMs: (timed && cycleOf(timed)) ?? ASSUMED_CYCLE_MS };
-  return { ...forecast(record, { ...seen, pods, workloads, wayBack }, prospect), timedBy: timed?.id ?? null };
+  return {
+    ...forecast(record, { ...seen, pods, workloads, localVolumes, wayBack }, prospect),
+    timedBy: timed?.id ?? null,
+  };
 }

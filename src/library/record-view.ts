@@ -59,7 +59,10 @@ function rolloutView(rollout: Rollout): ShownRollout {
     ledger: work.ledger,
     undo: work.undo,
     watch: mapValues(health.nodes, ({ wasHealthy, ...rest }) => ({ ...rest, proven: wasHealthy })),
-    drains: work.drains,
+    drains: mapValues(work.drains, (drain) => ({
+      ...drain,
+      workloads: mapValues(drain.workloads, ([lacked, here]): [number, number] => [lacked, here]),
+    })),
     checks: health.checks,
     operations: work.operations,
     lastWriteAt: work.lastWriteAt,

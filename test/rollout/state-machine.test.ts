@@ -44,7 +44,7 @@ const EVENTS = Object.fromEntries(
     { kind: 'fleet-resumed' },
     ...['owner-changed', 'take-over'].map((kind) => ({ kind, revision: v3, readAt: moment.now })),
     { kind: 'way-back-checked', obstacle: 'its image is gone' },
-    { kind: 'node-failed' },
+    ...['node-failed', 'pod-failed', 'first-node-served'].map((kind) => ({ kind })),
     { kind: 'gate-failed', text: 'two nodes failed' },
     { kind: 'obstacle', cause: 'no-capacity', text: 'no room' },
     { kind: 'soak-began', soak: { kind: 'batch', upTo: 1, since: 0, until: 1 } },

@@ -28,6 +28,11 @@ export function poolOrFleet(kind: 'pause' | 'resume'): (invocation: Invocation) 
         wayOut: `For example: noderoll ${kind} workers`,
       });
     }
+    if (all && invocation.options.reconfigure) {
+      throw new Failure('invalid', '--reconfigure takes one pool.', {
+        wayOut: 'For example: noderoll resume workers --reconfigure',
+      });
+    }
     return all ? steerFleet(kind, invocation) : steer(kind)(invocation);
   };
 }

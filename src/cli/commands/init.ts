@@ -96,10 +96,13 @@ export async function init(invocation: Invocation): Promise<number> {
     name,
     kind,
     String(size),
-    kubernetes ? 'yes' : 'no cluster found',
+    kubernetes ? 'yes' : 'no: no cluster found',
   ]);
   terminal.result({ path: configPath, pools: names }, [
     ...table([['POOL', 'KIND', 'NODES', 'DRAINED'], ...rows]),
+    ...(pools.every(({ kubernetes }) => kubernetes)
+      ? []
+      : ['Where no cluster was found, nothing is drained. If such a pool runs pods, set its kubernetes.']),
     `Wrote ${configPath}. Next, run: noderoll doctor`,
   ]);
   return EXIT.done;

@@ -1,28 +1,24 @@
-import type { Machine } from '../../ports/cluster.ts';
-import { explain, Failure, isTransient } from '../../ports/failure.ts';
+import { explain, Failure } from '../../ports/failure.ts';
 import type { Pool } from '../../ports/pool.ts';
 import type { Site } from '../../ports/site.ts';
 import {
   type CheckResult,
   distinctlyNamed,
-  followUps,
   MAX_NODES,
   type Memory,
   nextRequest,
-  nodesToInspect,
   type Observation,
   type Policy,
   type PoolRecord,
   type PoolView,
+  poolQuestionOf,
   type Revision,
   rollbackDestination,
   settledNodes,
 } from '../../rollout/index.ts';
 import { fleetView, readFleet } from '../store/fleet.ts';
 import { probeNodes } from './probing.ts';
-
-type ClusterPart = Pick<Observation, 'cluster' | 'clusterError' | 'pods' | 'workloads' | 'attachments'>;
-const NO_CLUSTER: ClusterPart = { pods: new Map(), workloads: new Map(), attachments: new Map() };
+import { NO_CLUSTER, readCluster } from './read-cluster.ts';
 
 export function memoryOf({ good, previous, seen, rollout }: PoolRecord): Memory {
   return { revisions: [rollout?.to, rollout?.from, good, seen, previous].filter((revision) => revision !== undefined) };
@@ -55,29 +51,6 @@ async function named(pool: Pool, reference: string): Promise<Revision | string> 
   }
 }
 
-async function readCluster(site: Site, { rollout }: PoolRecord, view: PoolView, at: number): Promise<ClusterPart> {
-  if (!site.cluster) return NO_CLUSTER;
-  const listed = new Set(view.nodes.map(({ id }) => id));
-  const gone = Object.entries(rollout?.work.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
-  const machines: Machine[] = [...view.nodes, ...gone.map(([id, { providerId }]) => ({ id, providerId }))];
-  try {
-    const api = await site.cluster();
-    const cluster = await api.nodes(machines);
-    const names = rollout ? nodesToInspect(rollout, view, cluster, at) : [];
-    if (!rollout || names.length === 0) return { ...NO_CLUSTER, cluster };
-    const pods = await api.pods(names);
-    const wanted = followUps(rollout, cluster, pods, at);
-    const workloads = wanted.workloads.length > 0 ? await api.workloads(wanted.workloads) : NO_CLUSTER.workloads;
-    const attachments = wanted.volumesOf.length > 0 ? await api.attachments(wanted.volumesOf) : NO_CLUSTER.attachments;
-    return { cluster, pods, workloads, attachments };
-  } catch (error) {
-    // A rollout must still be able to pin its pool when the change has broken the cluster.
-    if (rollout && isTransient(error) && error.kind === 'unanswered')
-      return { ...NO_CLUSTER, clusterError: error.message };
-    throw error;
-  }
-}
-
 async function measure(
   site: Site,
   record: PoolRecord,
@@ -99,12 +72,13 @@ export async function observe(site: Site, record: PoolRecord, last?: Observation
   const policy = rollout?.policy ?? site.policy;
   const pool = await site.pool();
   const now = site.clock.now();
-  const recent = last && rollout && now - last.at < last.pool.traits.readEveryMs ? last : undefined;
+  const recent = last && rollout?.health.baseline && now - last.at < last.pool.traits.readEveryMs ? last : undefined;
   const at = recent?.at ?? now;
   const question = {
     ...memoryOf(record),
     operations: rollout?.work.operations ?? [],
     providerHealth: policy.health.via === 'provider',
+    ...(rollout ? poolQuestionOf(rollout, now) : { balancers: record.requests.some(({ kind }) => kind === 'examine') }),
   };
   const view = recent?.pool ?? (await pool.observe(question));
   const floating = record.pin && (recent?.floating ?? (await floatingOf(pool, record)));

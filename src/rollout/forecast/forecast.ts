@@ -1,12 +1,13 @@
-import { whyNotBegin } from '../lifecycle/preflight.ts';
-import type { Pod } from '../model/cluster.ts';
+import { caveatsOf, whyNotBegin } from '../lifecycle/preflight.ts';
+import { mustMove, nameOf, type Pod } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import { isLive, outdatedNodes, type PoolNode, type Revision } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { counted, listed, withWayOut } from '../model/wording.ts';
 import { countByZone } from '../model/zones.ts';
-import { foreseenBlocker, missingLabels, mustMove, nameOf } from '../planner/drain/blockers.ts';
+import { foreseenBlocker, missingLabels } from '../planner/drain/blockers.ts';
 import { difficultyOf } from '../planner/drain/pod-scan.ts';
+import { tiesOf } from '../planner/drain/ties.ts';
 import { inDrainOrder } from '../planner/nodes/order.ts';
 import { strategyOf } from '../planner/nodes/strategies.ts';
 import { healthyNodes, wayBackFrom } from '../revisions/known-good.ts';
@@ -103,6 +104,8 @@ export function forecast(record: PoolRecord, observation: Observation, { to, ref
   const nodes = refresh ? pool.nodes.filter(isLive) : outdatedNodes(pool, to);
   const podsOn = ({ id }: PoolNode): readonly Pod[] => observation.pods.get(cluster?.nodes.get(id)?.name ?? '') ?? [];
   const found = podFindings(nodes.flatMap(podsOn), observation);
+  const volumesOn = ({ id }: PoolNode) => observation.localVolumes.get(cluster?.nodes.get(id)?.name ?? '') ?? [];
+  const ties = pool.upgrade ? [] : nodes.flatMap((node) => tiesOf(podsOn(node), volumesOn(node), policy.drain));
   const extraNodes = Math.min(strategyOf(policy, pool.desired).surge, nodes.length);
   const leftAlone = nodes.filter(
     (node) => node.state === 'standby' || (node.protected && pool.traits.protection !== 'automatic'),
@@ -119,12 +122,13 @@ export function forecast(record: PoolRecord, observation: Observation, { to, ref
     record.rollout ? undefined : fleet.full,
     leftAlone.length > 0 &&
       `${listed(leftAlone.map(({ id }) => id))}: protected or in standby, so the rollout would end halted.`,
+    ...ties.map(({ text, wayOut }) => withWayOut(`${text}.`, wayOut)),
     ...found.blockers,
   ];
   const warnings = [
     record.rollout && `Rollout ${record.rollout.id} is under way.`,
     obstacle && `There is no way back: ${obstacle}. A failure halts, with the old nodes kept.`,
-    !pool.upgrade && !cluster && 'No kubernetes is set, so nothing is drained.',
+    ...caveatsOf(observation),
     !pool.upgrade &&
       pool.desired + extraNodes > (pool.maximum ?? Number.POSITIVE_INFINITY) &&
       `${counted(extraNodes, 'extra node')} would not fit the maximum of ${pool.maximum}; it is raised for the rollout and put back.`,

@@ -1,13 +1,18 @@
-import type { ClusterNode, Pod } from '../model/cluster.ts';
+import type { ClusterNode, LocalVolume, Pod } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import type { PoolNode } from '../model/pool.ts';
+import type { Baseline } from '../state/baseline.ts';
 import type { NodeHistory } from '../state/health.ts';
-import { isOnTrial, presentNodes, type Role, rolesOf } from '../state/roles.ts';
-import type { Rollout } from '../state/rollout.ts';
-import { type NodeReading, portReader, type Reading, readingOf, unknown } from './reading.ts';
+import { isEvidence, isOnTrial, presentNodes, type Role, rolesOf } from '../state/roles.ts';
+import { type Rollout, withHealth } from '../state/rollout.ts';
+import { baselineAfter } from './baseline.ts';
+import { fitnessOf } from './fitness.ts';
+import { type PodEvidence, podGate } from './pod-gate.ts';
+import { type NodeReading, PASS, portReader, type Reading, readingOf, unknown } from './reading.ts';
 import { sharedFailures } from './shared-failures.ts';
-import { type Health, healthAfter, historyBefore } from './streaks.ts';
-import { workloadGate } from './workload-gate.ts';
+import { type Health, healthAfter, historyReader } from './streaks.ts';
+
+const NONE: readonly never[] = [];
 
 /** A node of the pool, with all that this step knows of it. Planners go by this, and never by the observation. */
 export interface AssessedNode {
@@ -17,6 +22,8 @@ export interface AssessedNode {
   readonly pods: readonly Pod[] | undefined;
   /** The PersistentVolumes still attached to it. Read only where a drain waits for them. */
   readonly attached: readonly string[];
+  /** The volumes that live on its machine. Read only before a drain. */
+  readonly volumes: readonly LocalVolume[];
   readonly role: Role;
   /** New, of a revision on trial, or failed in this direction: Ready is not enough for it to count. */
   readonly onTrial: boolean;
@@ -30,45 +37,73 @@ export interface AssessedNode {
   readonly down: boolean;
 }
 
-/** Reads each node once: its port, its Node, and on a node on trial its pods. */
+/** Reads each node's port and its Node. */
 function readNodes(rollout: Rollout, observation: Observation): NodeReading[] {
   const roleOf = rolesOf(rollout);
   const portOf = portReader(observation, rollout.policy.health);
-  const nodes = presentNodes(rollout, observation.pool.nodes).map((node): NodeReading => {
+  const historyOf = historyReader(rollout, observation.at);
+  return presentNodes(rollout, observation.pool.nodes).map((node): NodeReading => {
     const role = roleOf(node);
     const onTrial = role === 'new' || isOnTrial(rollout, node);
     const kube = observation.cluster?.nodes.get(node.id);
     const pods = kube && observation.pods.get(kube.name);
     const reading = readingOf(node, portOf(node), observation, onTrial);
-    return { node, kube, pods, role, onTrial, reading, before: historyBefore(rollout, node, role, observation.at) };
-  });
-  const podsOnTrial = nodes.flatMap(({ onTrial, pods }) => (onTrial && pods) || []);
-  const faultAmong = workloadGate(rollout, observation.workloads, podsOnTrial);
-  return nodes.map((one) => {
-    if (!one.onTrial || !one.kube || one.reading.kind !== 'pass') return one;
-    const booting = one.before?.wasHealthy === false;
-    if (booting && !one.pods) return { ...one, reading: unknown('its pods are next') };
-    const fault = faultAmong(one.pods ?? [], booting);
-    return fault ? { ...one, reading: fault } : one;
+    return { node, kube, pods, role, onTrial, reading, before: historyOf(node, role) };
   });
 }
 
+/** A node on trial whose port and Node pass is read further: by its pods, and while it boots by what it can take. */
+function readFurther(rollout: Rollout, one: NodeReading, pods: PodEvidence, observation: Observation): NodeReading {
+  if (!one.onTrial || one.reading.kind !== 'pass') return one;
+  const byPods = pods.readings.get(one.node.id);
+  const fitness = one.before?.wasHealthy === false && !byPods?.failedPod ? fitnessOf(rollout, one, observation) : PASS;
+  // A taint often stays because a DaemonSet's pod does not start. With no control for that pod, neither is the node's fault.
+  const reading = byPods && (fitness.kind === 'pass' || byPods.kind === 'unknown') ? byPods : fitness;
+  return reading === PASS ? one : { ...one, reading };
+}
+
+export interface Assessment extends Omit<PodEvidence, 'readings'> {
+  readonly nodes: readonly AssessedNode[];
+  readonly baseline: Baseline | undefined;
+}
+
 /** The health of every present node. */
-export function assess(rollout: Rollout, observation: Observation): AssessedNode[] {
-  const readings = readNodes(rollout, observation);
+export function assess(before: Rollout, observation: Observation): Assessment {
+  const { at, pool, attachments, localVolumes } = observation;
+  const read = readNodes(before, observation);
+  const baseline = baselineAfter(before, read, observation);
+  const rollout = withHealth(before, { baseline });
+  const evidence = podGate(rollout, read, observation);
+  const readings = read.map((one) => readFurther(rollout, one, evidence, observation));
   const sharedFailureIn = sharedFailures(readings, rollout);
-  return readings.map(({ node, kube, pods, role, onTrial, before, reading: own }) => {
-    const blamable = role === 'new' && own.kind === 'fail' && !own.decisive;
+
+  const nodes = readings.map(({ node, kube, pods, role, onTrial, before, reading: own }): AssessedNode => {
+    const blamable = own.kind === 'fail' && !own.decisive && isEvidence(rollout, node, role);
     const shared = blamable && node.state === 'running' ? sharedFailureIn(node.zone) : undefined;
-    const reading = shared ? { ...unknown(`${own.detail}; ${shared}`), crashing: own.crashing } : own;
-    const [health, history] = healthAfter(node, before, reading, rollout.policy.health, observation.at);
+    const reading = shared ? { ...unknown(`${own.detail}; ${shared}`), failedPod: own.failedPod } : own;
+    const [health, history] = healthAfter(before, reading, rollout.policy.health, at, pool.traits.lagMs);
 
     const isReadyOld = !onTrial && kube !== undefined && kube.ready && !kube.departing;
-    const works = isReadyOld || (role === 'new' ? health === 'healthy' : reading.kind === 'pass');
+    const works = isReadyOld || (role === 'new' ? health === 'healthy' && !kube?.cordoned : reading.kind === 'pass');
     const withdrawn = node.id in rollout.work.drains || kube?.marks.includes('cordon') === true;
     const neverServed = node.state === 'starting' || (onTrial && history?.wasHealthy === false);
     const down = !isReadyOld && reading.kind === 'fail' && (health === 'unhealthy' || neverServed);
-    const attached = (kube && observation.attachments.get(kube.name)) ?? [];
-    return { node, kube, pods, attached, role, onTrial, reading, health, history, serving: works && !withdrawn, down };
+    const attached = (kube && attachments.get(kube.name)) ?? NONE;
+    const volumes = (kube && localVolumes.get(kube.name)) ?? NONE;
+    return {
+      node,
+      kube,
+      pods,
+      attached,
+      volumes,
+      role,
+      onTrial,
+      reading,
+      health,
+      history,
+      serving: works && !withdrawn,
+      down,
+    };
   });
+  return { nodes, baseline, doubts: evidence.doubts, early: evidence.early };
 }

@@ -1,14 +1,17 @@
 import { isZero, shareOf } from '../model/amount.ts';
-import { type ById, filterValues } from '../model/by-id.ts';
+import type { ById } from '../model/by-id.ts';
 import type { Observation } from '../model/observation.ts';
-import type { PoolView } from '../model/pool.ts';
 import { counted, lasting, listed } from '../model/wording.ts';
-import { type Effect, log, wake, writeCluster } from '../state/effects.ts';
+import { type Effect, log, writeCluster } from '../state/effects.ts';
 import { isHaltedBy } from '../state/halts.ts';
-import type { Durations, HealthState, NodeHistory } from '../state/health.ts';
+import type { HealthState, Retry } from '../state/health.ts';
+import { isEvidence } from '../state/roles.ts';
 import { goalOf, isGated, type Rollout, withHealth } from '../state/rollout.ts';
 import { type AssessedNode, assess } from './assess.ts';
+import { bootsOf, memoryOfNodes, nextProbes } from './boots.ts';
 import { judgeChecks } from './checks-gate.ts';
+import { settleMsOf, stuckMsOf } from './pod-trouble.ts';
+import { canRetry, judgeRetries } from './retries.ts';
 import { gravest, OPEN, type Verdict } from './verdict.ts';
 
 /** What the gates found in one observation. */
@@ -17,32 +20,15 @@ export interface Judgement {
   /** What to remember for the next step. */
   readonly health: HealthState;
   readonly verdict: Verdict;
-  /** A new node failed in this very step. */
+  /** A new node's failure was counted in this very step. */
   readonly nodeFailed: boolean;
+  /** One has failed by a pod, which is now to be tried on an old node. */
+  readonly retrying: boolean;
   readonly effects: readonly Effect[];
 }
 
-/** The journal's lines for new nodes that were first seen or became healthy, and the boot times with theirs added. */
-function boots(
-  { health }: Rollout,
-  nodes: readonly AssessedNode[],
-  now: number,
-): { times: Durations; effects: Effect[] } {
-  const effects: Effect[] = [];
-  let times = health.boots;
-  for (const { node, role, history, health: state } of nodes) {
-    if (role !== 'new' || !history) continue;
-    const before = health.nodes[node.id];
-    if (!before && !history.wasHealthy) effects.push(log('launched', `in ${node.zone}`, node.id));
-    if (state !== 'healthy' || before?.wasHealthy) continue;
-    effects.push(log('healthy', `after ${lasting(now - history.since)}`, node.id));
-    if (before) times = { count: times.count + 1, totalMs: times.totalMs + now - history.since };
-  }
-  return { times, effects };
-}
-
 function whyFailed({ policy }: Rollout, { history, reading }: AssessedNode): string {
-  const late = history?.wasHealthy === false && !reading.decisive;
+  const late = history?.wasHealthy === false && !reading.decisive && !reading.certain;
   return `${reading.detail}${late ? ` ${lasting(policy.health.bootTimeoutMs)} after its launch` : ''}`;
 }
 
@@ -50,31 +36,6 @@ function announceFailure({ node, kube }: AssessedNode, why: string): Effect[] {
   const event =
     kube && writeCluster({ kind: 'announce', node: kube, reason: 'Unhealthy', message: why, warning: true });
   return [log('unhealthy', why, node.id), ...(event ? [event] : [])];
-}
-
-function historiesOf(rollout: Rollout, nodes: readonly AssessedNode[], pool: PoolView, now: number): ById<NodeHistory> {
-  // A stale read may leave out a young node; forgetting it would start its boot over.
-  const young = filterValues(
-    rollout.health.nodes,
-    ({ since }, id) => now - since < pool.traits.lagMs && !(id in rollout.work.ledger.removed),
-  );
-  return {
-    ...young,
-    ...Object.fromEntries(nodes.flatMap(({ node, history }) => (history ? [[node.id, history]] : []))),
-  };
-}
-
-/** While a node's streak is being counted, the next probe comes as soon as it would count. */
-function nextProbes({ policy }: Rollout, nodes: readonly AssessedNode[], now: number): Effect[] {
-  return nodes.flatMap(({ health, history }) => {
-    const counting = history && (health === 'suspect' || (health === 'booting' && history.streak > 0));
-    return counting ? [wake(Math.max(1, history.countedAt + policy.health.intervalMs - now))] : [];
-  });
-}
-
-function crashingWorkloads({ health }: Rollout, nodes: readonly AssessedNode[]): HealthState['crashing'] {
-  const found = nodes.flatMap(({ reading }) => reading.crashing ?? []);
-  return found.length === 0 ? health.crashing : [...new Set([...(health.crashing ?? []), ...found])];
 }
 
 function isOutage({ health }: Rollout, nodes: readonly AssessedNode[]): boolean {
@@ -103,60 +64,94 @@ function failedNodesVerdict(rollout: Rollout): Verdict {
   return { kind: 'failed', text: `${counted(failures, 'node')} of ${goalOf(rollout).label} failed: ${reasons}` };
 }
 
-function blindness(
-  rollout: Rollout,
-  nodes: readonly AssessedNode[],
-  clusterError: string | undefined,
-): Verdict | undefined {
+/** Rule 10: a cluster that shows none of our Nodes is not one in which nothing is left to drain. */
+function lostCluster(nodes: readonly AssessedNode[], { cluster }: Observation): string | undefined {
+  const isUpWithNoNode = ({ onTrial, reading }: AssessedNode): boolean => !onTrial && reading.kind === 'pass';
+  return cluster?.nodes.size === 0 && nodes.some(isUpWithNoNode)
+    ? `none of the pool's nodes is a Node of ${cluster.name}`
+    : undefined;
+}
+
+function blindness(rollout: Rollout, nodes: readonly AssessedNode[], observation: Observation): Verdict {
   const unseen = isGated(rollout)
     ? nodes.find(({ role, health, kube }) => role === 'new' && health === 'unknown' && !kube?.departing)
     : undefined;
-  const text = clusterError ?? (unseen && `cannot judge ${unseen.node.id}: ${unseen.reading.detail}`);
-  const { intervalMs, unhealthyAfter } = rollout.policy.health;
-  return text === undefined ? undefined : { kind: 'blind', text, patienceMs: 4 * unhealthyAfter * intervalMs };
+  const text =
+    observation.clusterError ??
+    lostCluster(nodes, observation) ??
+    (unseen && `cannot judge ${unseen.node.id}: ${unseen.reading.detail}`);
+  return text === undefined ? OPEN : { kind: 'blind', text, patienceMs: settleMsOf(rollout.policy) };
+}
+
+/** Going forward, pods that fail with no control hold the rollout before more of them are moved. */
+function podsVerdict({ lifecycle, health, policy }: Rollout, early: string | undefined): Verdict {
+  if (lifecycle.direction !== 'forward') return OPEN;
+  const doubt = Object.values(health.doubts ?? {}).find(({ accepted }) => !accepted);
+  const patienceMs = Math.min(policy.health.bootTimeoutMs, policy.drain.timeoutMs - stuckMsOf(policy));
+  if (doubt) return { kind: 'blind', text: doubt.text, patienceMs };
+  return early === undefined ? OPEN : { kind: 'suspect', text: early };
+}
+
+function blamedTemplates({ health }: Rollout, nodes: readonly AssessedNode[]): HealthState['blamed'] {
+  const found = nodes.flatMap(({ reading }) => reading.failedPod?.template ?? []);
+  return found.length === 0 ? health.blamed : [...new Set([...(health.blamed ?? []), ...found])];
+}
+
+function unlessEmpty<T>(values: ById<T>): ById<T> | undefined {
+  return Object.keys(values).length > 0 ? values : undefined;
 }
 
 /** The health gates: assesses every node, counts the new ones that failed, and says whether the rollout may go on. */
 export function judge(before: Rollout, observation: Observation, now: number): Judgement {
-  const assessed = assess(before, observation);
-  const booted = boots(before, assessed, now);
-  const failing = new Set(
-    isGated(before) ? assessed.filter(({ role, health }) => role === 'new' && health === 'unhealthy') : [],
-  );
-  const nodes = assessed.map((one): AssessedNode => (failing.has(one) ? { ...one, role: 'outdated' } : one));
+  const { nodes: assessed, baseline, doubts, early } = assess(before, observation);
+  const boots = bootsOf(before, assessed, now);
+  const failing = isGated(before)
+    ? assessed.filter(({ node, role, health }) => health === 'unhealthy' && isEvidence(before, node, role))
+    : [];
+  const nodes = assessed.map((one): AssessedNode => (failing.includes(one) ? { ...one, role: 'outdated' } : one));
 
+  const retries = judgeRetries(before, nodes, observation);
+  const toRetry = failing.flatMap(({ node, reading }): [string, Retry][] => {
+    if (!reading.failedPod || !canRetry(before, reading, nodes, observation)) return [];
+    const { workload, template, stuck } = reading.failedPod;
+    return [[node.id, { workload, template, stuck, since: now }]];
+  });
+  const newFailures = failing.length - toRetry.length + retries.confirmed;
+
+  const { health } = before;
   const rollout = withHealth(before, {
-    nodes: historiesOf(before, nodes, observation.pool, now),
-    failed: {
-      ...before.health.failed,
-      ...Object.fromEntries([...failing].map((one) => [one.node.id, whyFailed(before, one)])),
-    },
-    failures: before.health.failures + failing.size,
+    ...memoryOfNodes(before, assessed, observation.pool, now),
+    baseline,
+    failed: { ...health.failed, ...Object.fromEntries(failing.map((one) => [one.node.id, whyFailed(before, one)])) },
+    failures: health.failures + newFailures,
     failuresUnweighed: undefined,
     newNodeServed:
-      before.health.newNodeServed ||
-      assessed.some(({ role, history }) => role === 'new' && history?.wasHealthy !== false),
-    crashing: crashingWorkloads(before, assessed),
+      health.newNodeServed || assessed.some(({ role, history }) => role === 'new' && history?.wasHealthy !== false),
+    blamed: blamedTemplates(before, assessed),
+    retries: unlessEmpty({ ...retries.open, ...Object.fromEntries(toRetry) }),
+    doubts: unlessEmpty({ ...doubts, ...retries.doubts }),
     outage: isOutage(before, nodes) || undefined,
-    boots: booted.times,
+    boots: boots.times,
   });
 
   const checks = judgeChecks(rollout, observation);
-  const nodeFailed = failing.size > 0 || (before.health.failuresUnweighed === true && isGated(before));
+  const nodeFailed = isGated(before) && (newFailures > 0 || health.failuresUnweighed === true);
   const verdict =
-    nodeFailed && tooManyFailures(rollout, nodes)
+    nodeFailed && (retries.decisive || tooManyFailures(rollout, nodes))
       ? failedNodesVerdict(rollout)
-      : gravest([blindness(rollout, nodes, observation.clusterError) ?? OPEN, checks.verdict]);
-  const blindSince = verdict.kind === 'blind' ? (before.health.blindSince ?? now) : undefined;
+      : gravest([blindness(rollout, nodes, observation), podsVerdict(rollout, early), checks.verdict]);
+  const blindSince = verdict.kind === 'blind' ? (health.blindSince ?? now) : undefined;
   return {
     nodes,
-    health: { ...rollout.health, checks: checks.counts, blindSince },
+    health: withHealth(rollout, { checks: checks.counts, blindSince }).health,
     verdict,
     nodeFailed,
+    retrying: toRetry.length > 0,
     effects: [
-      ...booted.effects,
-      ...[...failing].flatMap((one) => announceFailure(one, whyFailed(before, one))),
-      ...nextProbes(rollout, nodes, now),
+      ...boots.effects,
+      ...failing.flatMap((one) => announceFailure(one, whyFailed(before, one))),
+      ...retries.effects,
+      ...nextProbes(rollout, nodes, observation.pool, now),
     ],
   };
 }

@@ -1,9 +1,10 @@
-import type { ClusterNode, Pod } from '../model/cluster.ts';
+import type { ClusterNode, Pod, WorkloadKey } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import type { HealthPolicy } from '../model/policy.ts';
 import type { PoolNode } from '../model/pool.ts';
 import type { NodeHistory } from '../state/health.ts';
 import type { Role } from '../state/roles.ts';
+import { settleMsOf } from './pod-trouble.ts';
 
 /** What one look at one node shows. */
 export interface Reading {
@@ -11,8 +12,10 @@ export interface Reading {
   readonly detail: string;
   /** No waiting and no second node would change it. */
   readonly decisive?: boolean;
-  /** The workload whose pod crashes there, if that is why it fails. */
-  readonly crashing?: string | undefined;
+  /** No waiting would change it, so a booting node fails without sitting out `bootTimeout`. */
+  readonly certain?: boolean;
+  /** Set if a pod is why it fails. `moves`: a drain would start it elsewhere. `stuck`: it never started, and did not crash. */
+  readonly failedPod?: { workload: WorkloadKey; template: string; moves: boolean; stuck: boolean } | undefined;
 }
 
 /** A node with this step's reading of it, before that is held against its past and against the other nodes. */
@@ -71,6 +74,17 @@ function skewOf(kube: ClusterNode, serverVersion: string): Reading | undefined {
   };
 }
 
+/** Pressure comes and goes, and a network or an agent may be late. Any other condition, such as a deadlock, stays. */
+const PASSING_FAULT = /Pressure$|^NetworkUnavailable$|^not /;
+
+function faultReading({ faults, readySince }: ClusterNode, { policy, at }: Observation): Reading {
+  const settled = readySince !== undefined && at - readySince >= settleMsOf(policy);
+  return {
+    ...failing(`its Node reports ${faults.join(', ')}`),
+    certain: settled && faults.some((fault) => !PASSING_FAULT.test(fault)),
+  };
+}
+
 /** The port, and with Kubernetes the Node. An old machine may lack a Node; a new one must join. */
 export function readingOf(node: PoolNode, port: Reading, observation: Observation, isNew: boolean): Reading {
   if (node.state === 'starting') return failing('the machine is starting');
@@ -85,5 +99,5 @@ export function readingOf(node: PoolNode, port: Reading, observation: Observatio
   if (skew) return skew;
   if (port.kind === 'fail') return port;
   if (!kube.ready) return failing('its Node is not Ready');
-  return kube.faults.length > 0 ? failing(`its Node reports ${kube.faults.join(', ')}`) : port;
+  return kube.faults.length > 0 ? faultReading(kube, observation) : port;
 }

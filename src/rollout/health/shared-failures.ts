@@ -23,7 +23,7 @@ export function sharedFailures(nodes: readonly NodeReading[], rollout: Rollout):
     const here = booted.filter(({ node }) => node.zone === zone);
     const elsewhere = booted.filter(({ node, role }) => node.zone !== zone && role === 'new');
     const isDown = here.length > 1 && here.every(({ reading }) => reading.kind === 'fail');
-    const isAlone = elsewhere.length > 0 && elsewhere.every(({ reading }) => reading.kind === 'pass');
+    const isAlone = elsewhere.length > 0 && elsewhere.every(({ reading }) => reading.kind !== 'fail');
     return isDown && isAlone ? `every node in ${zone} fails, and no new node elsewhere` : undefined;
   };
   const known = new Map<string, string | undefined>();

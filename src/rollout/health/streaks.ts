@@ -10,13 +10,25 @@ import type { Reading } from './reading.ts';
 /** `suspect`: it fails, and not yet for `unhealthyAfter` probes. */
 export type Health = 'booting' | 'healthy' | 'suspect' | 'unhealthy' | 'unknown';
 
-/** A new node has a history from its launch. One that is older than `bootTimeout` at first sight is past booting. */
-export function historyBefore(rollout: Rollout, node: PoolNode, role: Role, now: number): NodeHistory | undefined {
-  const known = rollout.health.nodes[node.id];
-  if (known || role !== 'new') return known;
-  const since = Math.min(node.launchedAt ?? now, now);
-  const young = now - since <= rollout.policy.health.bootTimeoutMs || node.state === 'starting';
-  return young ? { since, wasHealthy: false, streak: 0, countedAt: 0 } : undefined;
+/**
+ * Gives what is known of a node so far. A new node is booting until it has been healthy once. Its clock starts when we
+ * first see it in the pool: one from a warm pool was launched long before.
+ */
+export function historyReader(
+  { health, policy }: Rollout,
+  now: number,
+): (node: PoolNode, role: Role) => NodeHistory | undefined {
+  const booted = new Set(health.booted);
+  return ({ id, launchedAt = now }, role) => {
+    const known = health.nodes[id];
+    if (known || role !== 'new' || booted.has(id)) return known;
+    const since = Math.min(now, Math.max(launchedAt, now - policy.health.intervalMs));
+    return { since, wasHealthy: false, streak: 0, countedAt: 0 };
+  };
+}
+
+export function isOverdue({ since, wasHealthy }: NodeHistory, policy: HealthPolicy, at: number): boolean {
+  return !wasHealthy && at - since > policy.bootTimeoutMs;
 }
 
 function whileBooting(before: NodeHistory, reading: Reading, policy: HealthPolicy, at: number): [Health, NodeHistory] {
@@ -26,33 +38,33 @@ function whileBooting(before: NodeHistory, reading: Reading, policy: HealthPolic
     const wasHealthy = streak >= policy.healthyAfter;
     return [wasHealthy ? 'healthy' : 'booting', { since: before.since, wasHealthy, streak, countedAt: at }];
   }
-  const overdue = at - before.since > policy.bootTimeoutMs;
+  const overdue = isOverdue(before, policy, at);
   const history = { ...before, streak: 0, detail: reading.detail };
   if (reading.kind === 'unknown') return [overdue ? 'unknown' : 'booting', history];
-  return [overdue || reading.decisive ? 'unhealthy' : 'booting', history];
+  return [overdue || reading.decisive || reading.certain ? 'unhealthy' : 'booting', history];
 }
 
-/** A node's health after one more reading, and what to remember of it. */
+/**
+ * A node's health after one more reading, and what to remember of it. A failure counts only by a read of the pool from
+ * over `lagMs` after it began, which would show a machine that the cloud has taken away.
+ */
 export function healthAfter(
-  node: PoolNode,
   before: NodeHistory | undefined,
   reading: Reading,
   policy: HealthPolicy,
   at: number,
+  lagMs: number,
 ): [Health, NodeHistory | undefined] {
   if (before && !before.wasHealthy) return whileBooting(before, reading, policy, at);
-  const since = before?.since ?? node.launchedAt ?? at;
-  if (reading.kind !== 'fail') {
-    // Forgotten too early, it would be taken for a booting node again.
-    const remembered = before && (node.launchedAt === undefined || at - since <= 2 * policy.bootTimeoutMs);
-    const recovered = before && before.streak < 0 ? { since, wasHealthy: true, streak: 0, countedAt: at } : before;
-    return [reading.kind === 'pass' ? 'healthy' : 'unknown', remembered ? recovered : undefined];
-  }
+  if (reading.kind !== 'fail') return [reading.kind === 'pass' ? 'healthy' : 'unknown', undefined];
+
   const failures = Math.max(0, -(before?.streak ?? 0));
+  const since = before && failures > 0 ? before.since : at;
   const due = at - (before?.countedAt ?? 0) >= policy.intervalMs;
   const counts = failures === 0 || (failures < policy.unhealthyAfter && due);
   const history = counts
     ? { since, wasHealthy: true, streak: -failures - 1, countedAt: at, detail: reading.detail }
     : before;
-  return [failures + Number(counts) >= policy.unhealthyAfter || reading.decisive ? 'unhealthy' : 'suspect', history];
+  const hasFailed = failures + Number(counts) >= policy.unhealthyAfter && at - since > lagMs;
+  return [hasFailed || reading.decisive ? 'unhealthy' : 'suspect', history];
 }

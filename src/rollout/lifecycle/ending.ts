@@ -21,7 +21,8 @@ function withProof(record: PoolRecord, rollout: Rollout): PoolRecord {
   }
   if (lifecycle.direction !== 'forward' || isPartial(rollout)) return record;
   // An empty pool proves nothing.
-  const isNewGood = record.good?.id !== to.id && work.ledger.desired > 0;
+  const isNewGood =
+    record.good?.id !== to.id && work.ledger.desired > 0 && rollout.health.newNodeServed && !lifecycle.unproven;
   return {
     ...record,
     good: isNewGood ? to : record.good,

@@ -1,4 +1,5 @@
 import type { Observation } from '../model/observation.ts';
+import type { Policy } from '../model/policy.ts';
 import type { PoolView, Revision } from '../model/pool.ts';
 import type { Finding } from '../planner/planner.ts';
 import type { Cause } from '../state/rollout.ts';
@@ -33,14 +34,15 @@ export type LifecycleEvent =
       readonly observation: Pick<Observation, 'pool' | 'policy' | 'fleet' | 'at'>;
     }
   // From people.
-  | { readonly kind: SteeringCommand; readonly by: string }
+  /** A `resume` with a `policy` goes on under that one. */
+  | { readonly kind: SteeringCommand; readonly by: string; readonly policy?: Policy | undefined }
   | { readonly kind: 'fleet-paused'; readonly by: string }
   | { readonly kind: 'fleet-resumed' }
   // From the pool's owner. After `owner-changed` the rollout keeps its own revision; after `take-over` it has the newer.
   | { readonly kind: 'owner-changed' | 'take-over'; readonly revision: Revision; readonly readAt: number }
   // From the gates, which also give `gate-failed` and `obstacle`.
   | { readonly kind: 'way-back-checked'; readonly obstacle: string | undefined }
-  | { readonly kind: 'node-failed' }
+  | { readonly kind: 'node-failed' | 'pod-failed' | 'first-node-served' }
   // From the planners.
   | Finding
   // From the answers to a step's calls.

@@ -1,4 +1,5 @@
 import { portReader } from '../health/reading.ts';
+import { describeBlindSpot } from '../model/blind-spot.ts';
 import type { Observation } from '../model/observation.ts';
 import { MAX_NODES, type Policy } from '../model/policy.ts';
 import { isLive, type PoolView } from '../model/pool.ts';
@@ -82,4 +83,16 @@ export function whyNotBegin(observation: Observation, forced: boolean): string |
     wrongCluster(observation) ??
     (forced ? undefined : (noNodeAnswers(observation, policy) ?? failingCheck(observation)))
   );
+}
+
+export const NOTHING_IS_DRAINED =
+  'No kubernetes is set, so nothing is drained: machines are deleted with whatever runs on them.';
+
+/** What a rollout goes without, a sentence each. */
+export function caveatsOf({ pool, cluster, clusterError, blindSpots }: Observation): string[] {
+  const undrained = !pool.upgrade && !cluster && clusterError === undefined;
+  return [
+    ...(undrained ? [NOTHING_IS_DRAINED] : []),
+    ...[...blindSpots, ...(pool.blindSpots ?? [])].map(describeBlindSpot),
+  ];
 }

@@ -51,8 +51,15 @@ function whyNotEvent(rollout: Rollout, event: LifecycleEvent): string | undefine
   switch (event.kind) {
     case 'start':
       return `A rollout to ${rollout.to.label} is under way`;
+    case 'resume': {
+      const { strategy } = event.policy ?? rollout.policy;
+      const keepsStrategy = strategy === rollout.policy.strategy;
+      return (
+        whyNotCommand(rollout, event.kind) ??
+        (keepsStrategy ? undefined : `A rollout cannot change its strategy to ${strategy}`)
+      );
+    }
     case 'pause':
-    case 'resume':
     case 'approve':
     case 'abort':
     case 'rollback':
@@ -60,6 +67,9 @@ function whyNotEvent(rollout: Rollout, event: LifecycleEvent): string | undefine
     case 'owner-changed':
     case 'take-over':
       return unless(followsOwner(rollout));
+    case 'pod-failed':
+    case 'first-node-served':
+      return unless(direction === 'forward');
     case 'node-failed':
     case 'gate-failed':
       return unless(isGated(rollout));

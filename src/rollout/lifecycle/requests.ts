@@ -2,7 +2,7 @@ import type { Observation } from '../model/observation.ts';
 import { withWayOut } from '../model/wording.ts';
 import type { Answer, PoolRecord, Request } from '../state/record.ts';
 import { STEERING_COMMANDS, type SteeringCommand } from './events.ts';
-import { whyNotBegin } from './preflight.ts';
+import { caveatsOf, whyNotBegin } from './preflight.ts';
 import { refusalOf } from './refusals.ts';
 
 const MOST_ANSWERS = 8;
@@ -43,5 +43,9 @@ export function answered(record: PoolRecord, request: Request, reply: Reply): Po
 /** What a step can see from where it runs. */
 export function examined(observation: Observation): Reply {
   const reason = whyNotBegin(observation, false);
-  return reason ? refused(reason) : { outcome: 'done', reason: 'it reaches the pool, its nodes and its cluster' };
+  if (reason) return refused(reason);
+  const reached = observation.cluster
+    ? 'it reaches the pool, its nodes and its cluster'
+    : 'it reaches the pool and its nodes';
+  return { outcome: 'done', reason: [reached, ...caveatsOf(observation)].join('\n') };
 }

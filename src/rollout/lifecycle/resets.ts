@@ -2,7 +2,7 @@ import { mapValues, without } from '../model/by-id.ts';
 import type { HaltCause } from '../state/halts.ts';
 import type { Direction } from '../state/lifecycle.ts';
 import { type Rollout, withHealth, withWork } from '../state/rollout.ts';
-import type { Work } from '../state/work.ts';
+import type { Drain, Work } from '../state/work.ts';
 import type { PoolNodes } from './events.ts';
 
 // What each transition makes the gates and the planners forget. What is not named here lasts for the whole rollout.
@@ -14,6 +14,8 @@ const WAITS = {
   stalledSince: undefined,
   launchError: undefined,
   surgeLimit: undefined,
+  zoneDraws: undefined,
+  podScan: { cursor: '', hard: {} },
 } satisfies Partial<Work>;
 
 /** A new direction judges its own nodes, and plans its own drains. The ledger and the undo list stay. */
@@ -25,7 +27,8 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     failuresUnweighed: undefined,
     checks: {},
     newNodeServed: false,
-    crashing: undefined,
+    blamed: undefined,
+    retries: undefined,
     blindSince: undefined,
   });
   return withWork(judged, {
@@ -33,7 +36,7 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     drains: {},
     emptied: Object.keys(drains).filter((id) => drains[id]?.drainedAt !== undefined),
     toReplace: direction === 'forward' ? toReplace : [],
-    podScan: { cursor: '', hard: {} },
+    displaced: undefined,
     rebalanced: 0,
     wrongRevisionDrains: 0,
   });
@@ -42,16 +45,27 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
 /** A node that the pool launched from a newer revision a moment early was taken for an old one, and may just be booting. */
 export function resetForRevision(rollout: Rollout, pool: PoolNodes): Rollout {
   const early = pool.nodes.filter(({ revision }) => revision === rollout.to.id).map(({ id }) => id);
-  return withHealth(rollout, { nodes: without(rollout.health.nodes, early) });
+  return withHealth(rollout, { nodes: without(rollout.health.nodes, early), doubts: undefined });
+}
+
+/** An owner whose size we cannot read may not want its pod back. Whoever resumes has been told, and has decided. */
+function withoutMissingSuccessors(drain: Drain): Drain {
+  return drain.lacks === 'successor' ? { ...drain, had: undefined, lacks: undefined } : drain;
 }
 
 /** Lifting a halt forgives what that halt was for, and nothing else. Nodes that failed are still replaced. */
 export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
+  const { doubts } = rollout.health;
   switch (cause) {
     case 'gate-failed':
       return withHealth(rollout, { failures: 0, checks: {} });
     case 'blind':
-      return withHealth(rollout, { outage: undefined });
+      return withHealth(rollout, {
+        outage: undefined,
+        doubts: doubts && mapValues(doubts, (doubt) => ({ ...doubt, accepted: true })),
+      });
+    case 'drain-timeout':
+      return withWork(rollout, { drains: mapValues(rollout.work.drains, withoutMissingSuccessors) });
     case 'wrong-revision':
       return withWork(rollout, { wrongRevisionDrains: 0 });
     default:
@@ -62,5 +76,11 @@ export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
 /** When the last halt is lifted: the time spent halted counts towards no time-out. */
 export function resetForGoingOn(rollout: Rollout, now: number): Rollout {
   const drains = mapValues(rollout.work.drains, (drain) => ({ ...drain, timedFrom: now }));
-  return withWork(withHealth(rollout, { blindSince: undefined }), { ...WAITS, drains });
+  const { displaced } = rollout.work;
+  const work = {
+    ...WAITS,
+    drains,
+    displaced: displaced && mapValues(displaced, (entry) => ({ ...entry, since: now })),
+  };
+  return withWork(withHealth(rollout, { blindSince: undefined }), work);
 }

@@ -21,6 +21,7 @@ import type { PoolRecord } from '../state/record.ts';
 import { giveUpCommand, goalOf, hasChangedPool, isPartial, type Rollout, withWork } from '../state/rollout.ts';
 import { withOwnerSeen } from './ending.ts';
 import type { LifecycleEvent } from './events.ts';
+import { caveatsOf } from './preflight.ts';
 import { steer } from './steering.ts';
 import { afterEvents } from './transition.ts';
 
@@ -51,11 +52,16 @@ function withRollout({ record, effects }: Change, rollout: Rollout, more: readon
 
 /** The transitions that a judgement calls for. The gates act under every halt. */
 function gateEvents(rollout: Rollout, judgement: Judgement, observation: Observation): LifecycleEvent[] {
-  const { verdict, nodeFailed } = judgement;
+  const { verdict, nodeFailed, retrying, health } = judgement;
   const { wayBack } = observation;
   const events: LifecycleEvent[] = [];
   if (wayBack && !rollout.lifecycle.wayBack.checked)
     events.push({ kind: 'way-back-checked', obstacle: wayBack.obstacle });
+  // A soak that began on an empty pool has soaked nothing.
+  const isFirstToServe = health.newNodeServed && !rollout.health.newNodeServed;
+  if (isFirstToServe && rollout.lifecycle.soak && !isHaltedBy(rollout, 'needs-approval'))
+    events.push({ kind: 'first-node-served' });
+  if (retrying) events.push({ kind: 'pod-failed' });
   // A check that goes on failing under its own halt is no news.
   const isNews = nodeFailed || !isHaltedBy(rollout, 'gate-failed');
   if (verdict.kind === 'failed' && isNews) events.push({ kind: 'gate-failed', text: verdict.text });
@@ -159,7 +165,7 @@ function whileOpen(change: Running, planner: Planner, input: PlanInput, owner: O
 }
 
 export function stepRollout(record: PoolRecord, before: Rollout, observation: Observation, now: number): RolloutStep {
-  const { pool, at: readAt, cluster, workloads } = observation;
+  const { pool, at: readAt, cluster, workloads, peers } = observation;
   const moment = { now, pool };
 
   // Observe: whose capacity is it, and what does the owner ask for?
@@ -182,9 +188,17 @@ export function stepRollout(record: PoolRecord, before: Rollout, observation: Ob
   // Judge, and transition.
   const judgement = judge(steered.rollout, observation, now);
   const { nodes, verdict } = judgement;
-  const judged = withRollout(steered, { ...steered.rollout, health: judgement.health }, judgement.effects);
-  const gated = running(afterEvents(judged, gateEvents(judged.rollout, judgement, observation), moment));
-  if (gated.rollout.lifecycle.direction !== before.lifecycle.direction) return lookAgain(gated, before, nodes);
+  const notes =
+    steered.rollout.health.baseline || !judgement.health.baseline
+      ? []
+      : caveatsOf(observation).map((text) => log('note', text));
+  const judged = withRollout(steered, { ...steered.rollout, health: judgement.health }, [
+    ...notes,
+    ...judgement.effects,
+  ]);
+  const gated = running(afterEvents(judged, gateEvents(steered.rollout, judgement, observation), moment));
+  if (judgement.retrying || gated.rollout.lifecycle.direction !== before.lifecycle.direction)
+    return lookAgain(gated, before, nodes);
   const moved = running(afterEvents(gated, obstacles(gated.rollout, verdict, pool, record.pool, now), moment));
 
   // Plan: first what the pool launches, and then its nodes.
@@ -193,7 +207,7 @@ export function stepRollout(record: PoolRecord, before: Rollout, observation: Ob
   const pinned = withRollout({ ...moved, record: { ...moved.record, pin } }, rollout, effects);
   const keepsHours = rollout.lifecycle.direction === 'forward' && !rollout.forced && rollout.cause !== 'repair';
   const input: PlanInput = {
-    ...{ poolName: record.pool, rollout, now, pool, readAt, nodes, cluster, workloads },
+    ...{ poolName: record.pool, rollout, now, pool, readAt, nodes, cluster, workloads, peers },
     clusterAnswers: observation.clusterError === undefined,
     size: sizeOf(ledger),
     // A halted rollout launches nothing of its own, so it need not wait for the pin.

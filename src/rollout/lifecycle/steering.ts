@@ -64,12 +64,13 @@ function serveRequest({ record, effects }: Change, request: Request, observation
   // A `release` aborts the rollout, and stays in the queue until the pool is idle.
   if (kind === 'release' && rollout.lifecycle.direction === 'abort') return { record, effects };
 
-  const next = transition(record, { kind: kind === 'release' ? 'abort' : kind, by }, moment);
+  const policy = request.reconfigure ? observation.policy : undefined;
+  const next = transition(record, { kind: kind === 'release' ? 'abort' : kind, by, policy }, moment);
   if (next.kind === 'refused') return replying(refused(next.reason));
   const done: Reply = { outcome: 'done', reason: kind, rollout: rollout.id };
   return {
     record: kind === 'release' ? next.record : answered(next.record, request, done),
-    effects: [...effects, log('command', `${kind} by ${by}`), ...next.effects],
+    effects: [...effects, log('command', `${kind}${policy ? ' --reconfigure' : ''} by ${by}`), ...next.effects],
   };
 }
 

@@ -101,6 +101,7 @@ function turnTo(before: Rollout, direction: Direction, reason: string | undefine
     nodesPassed: 0,
     checkpointsPassed: 0,
     undrainable: undefined,
+    unproven: undefined,
   });
   const stage = firstStage(turned, pool);
   const roleOf = rolesOf(turned);
@@ -173,6 +174,7 @@ function passSoak(rollout: Rollout, nodesPassed: number, checkpoint: boolean, no
   return set(rollout, {
     ...NO_SOAK,
     nodesPassed,
+    unproven: !rollout.health.newNodeServed || undefined,
     checkpointsPassed: checkpointsPassed + Number(checkpoint),
     waitedMs: waitedMs + now - (soak?.since ?? now),
   });
@@ -221,7 +223,7 @@ function move(rollout: Rollout, event: RunningEvent, poolName: string, moment: M
     case 'pause':
       return halt(rollout, 'paused', withWayOut(`Paused by ${event.by}.`, `Run: noderoll resume ${poolName}`), now);
     case 'resume':
-      return moved(lift(rollout, resumable(rollout), now));
+      return moved({ ...lift(rollout, resumable(rollout), now), policy: event.policy ?? rollout.policy });
     case 'approve':
       return moved(set(lift(rollout, ['needs-approval'], now), { approved: true }));
     case 'abort':
@@ -240,7 +242,10 @@ function move(rollout: Rollout, event: RunningEvent, poolName: string, moment: M
     case 'way-back-checked':
       return noteWayBack(rollout, event.obstacle, poolName, now);
     case 'node-failed':
+    case 'first-node-served':
       return moved(set(rollout, NO_SOAK));
+    case 'pod-failed':
+      return moved(recallOldNodes(rollout, moment));
     case 'gate-failed':
       return failGate(rollout, event.text, poolName, moment);
     case 'obstacle':

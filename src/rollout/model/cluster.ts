@@ -160,3 +160,12 @@ export interface LocalVolume {
   /** `namespace/name`. */
   readonly claim: string;
 }
+
+export function nameOf(pod: PodRef): string {
+  return `${pod.namespace}/${pod.name}`;
+}
+
+/** As for `kubectl drain`: DaemonSet and mirror pods stay, and finished ones have nothing to lose. */
+export function mustMove(pod: Pod): boolean {
+  return pod.kind !== 'daemon' && pod.kind !== 'mirror' && pod.phase !== 'finished';
+}

@@ -1,4 +1,5 @@
-import type { ClusterView, Pod, Workload, WorkloadKey } from './cluster.ts';
+import type { BlindSpot } from './blind-spot.ts';
+import type { ClusterView, LocalVolume, Peer, Pod, Workload, WorkloadKey } from './cluster.ts';
 import type { Policy } from './policy.ts';
 import type { PoolView, Revision } from './pool.ts';
 import type { CheckResult, ProbeResult } from './probe.ts';
@@ -34,6 +35,13 @@ export interface Observation {
   /** By Node name, for the nodes that needed a closer look. */
   readonly pods: ReadonlyMap<string, readonly Pod[]>;
   readonly workloads: ReadonlyMap<WorkloadKey, Workload>;
+  /** The pods of the workloads that fail or fit nowhere, wherever they run. */
+  readonly peers: ReadonlyMap<WorkloadKey, readonly Peer[]>;
+  /** By Node name, for booting nodes: the DaemonSets that want a pod there. Absent if we may not list them. */
+  readonly daemons?: ReadonlyMap<string, readonly WorkloadKey[]> | undefined;
+  readonly localVolumes: ReadonlyMap<string, readonly LocalVolume[]>;
+  /** Read at a rollout's first step, and for `doctor` and `plan`. */
+  readonly blindSpots: readonly BlindSpot[];
   readonly attachments: ReadonlyMap<string, readonly string[]>;
   /** By the names that `distinctlyNamed` gives. */
   readonly checks: ReadonlyMap<string, CheckResult>;

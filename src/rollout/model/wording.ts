@@ -28,6 +28,12 @@ export function lasting(ms: number): string {
     .join('');
 }
 
+/** A rollout keeps the policy that it began with, so advice that names a key of the config needs `--reconfigure`. */
+export function thenResume(advice: string, pool: string): string {
+  const namesKey = /\b(drain\.[a-z]|maxSurge|maxUnavailable)/.test(advice);
+  return `${advice}, then run: noderoll resume ${pool}${namesKey ? ' --reconfigure' : ''}`;
+}
+
 export function withWayOut(cause: string, wayOut: string): string {
   return `${cause}\n  ${wayOut}`;
 }

@@ -1,5 +1,5 @@
 import type { AssessedNode } from '../health/assess.ts';
-import type { ClusterView, Workload, WorkloadKey } from '../model/cluster.ts';
+import type { ClusterView, Peer, Workload, WorkloadKey } from '../model/cluster.ts';
 import type { PoolView } from '../model/pool.ts';
 import { type Rollout, withWork } from '../state/rollout.ts';
 import type { Work } from '../state/work.ts';
@@ -17,6 +17,7 @@ export interface PlanInput {
   /** False while the API server is out of reach. `cluster` is then undefined, though there is one. */
   readonly clusterAnswers: boolean;
   readonly workloads: ReadonlyMap<WorkloadKey, Workload>;
+  readonly peers: ReadonlyMap<WorkloadKey, readonly Peer[]>;
   /** The pool's own size, without our surge. */
   readonly size: number;
   /** The ledger agrees with this read, and the pool launches the right revision: its size may be changed. */

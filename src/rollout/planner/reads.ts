@@ -1,11 +1,12 @@
-import { historyBefore } from '../health/streaks.ts';
-import type { ClusterView, Pod, WorkloadKey } from '../model/cluster.ts';
+import { troubleOnNode } from '../health/pod-gate.ts';
+import { historyReader, isOverdue } from '../health/streaks.ts';
+import { type ClusterNode, type ClusterView, mustMove, type Pod, type WorkloadKey } from '../model/cluster.ts';
 import type { PoolNode, PoolView } from '../model/pool.ts';
+import type { Question } from '../model/question.ts';
 import { sizeOf } from '../state/ledger.ts';
 import { isOnTrial, presentNodes, rolesOf } from '../state/roles.ts';
 import { isGated, type Rollout } from '../state/rollout.ts';
 import { isBlueGreen } from '../state/stages.ts';
-import { mustMove } from './drain/blockers.ts';
 import { nextToScan } from './drain/pod-scan.ts';
 
 // What a step reads beyond the lists of nodes. It grows with the nodes in flight, never with the pool.
@@ -13,6 +14,7 @@ import { nextToScan } from './drain/pod-scan.ts';
 const MOST_IN_DOUBT = 500;
 const MOST_DRAINED = 200;
 const HEALTHY_A_STEP = 20;
+const IN_BASELINE = 100;
 
 /** Tells the nodes that are Ready and past booting, and did not fail their last probe. None is, before a rollout. */
 export function settledNodes(
@@ -22,17 +24,34 @@ export function settledNodes(
 ): (node: PoolNode) => boolean {
   if (!rollout || !cluster) return () => false;
   const roleOf = rolesOf(rollout);
-  return (node) => {
-    const history = historyBefore(rollout, node, roleOf(node), now);
-    return cluster.nodes.get(node.id)?.ready === true && (!history || (history.wasHealthy && history.streak >= 0));
+  const historyOf = historyReader(rollout, now);
+  return (node) => cluster.nodes.get(node.id)?.ready === true && historyOf(node, roleOf(node)) === undefined;
+}
+
+/** What to ask the cloud beyond the list of nodes. */
+export function poolQuestionOf({ health, policy }: Rollout, now: number): Pick<Question, 'balancers' | 'doubted'> {
+  const histories = Object.entries(health.nodes);
+  const booting = histories.some(([, { wasHealthy }]) => !wasHealthy);
+  return {
+    balancers: !health.baseline || (booting && health.baseline.balancers.length > 0),
+    doubted: histories.flatMap(([id, history]) =>
+      history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
+    ),
   };
 }
 
-/** The Nodes whose pods this step must read. */
-export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: ClusterView, now: number): string[] {
+/** The Nodes that a step looks at more closely. */
+export interface NodesToInspect {
+  readonly pods: readonly string[];
+  readonly daemonsFor: readonly ClusterNode[];
+  readonly localVolumesOf: readonly ClusterNode[];
+}
+
+export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: ClusterView, now: number): NodesToInspect {
   const { direction, stage } = rollout.lifecycle;
   const { drains, ledger } = rollout.work;
-  if (stage === 'close' && !isGated(rollout)) return [];
+  if (stage === 'close' && !isGated(rollout)) return { pods: [], daemonsFor: [], localVolumesOf: [] };
+  const historyOf = historyReader(rollout, now);
   const roleOf = rolesOf(rollout);
   const nodes = presentNodes(rollout, pool.nodes);
   const keepsDrained = isBlueGreen(rollout) && direction === 'forward' && stage !== 'delete';
@@ -43,16 +62,19 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
   const inDoubt: PoolNode[] = [];
   const healthy: PoolNode[] = [];
   const outdated: PoolNode[] = [];
+  const booting: PoolNode[] = [];
   for (const node of nodes) {
     const role = roleOf(node);
     const drain = drains[node.id];
-    const history = historyBefore(rollout, node, role, now);
+    const history = historyOf(node, role);
     if (drain && drain.drainedAt === undefined) draining.push(node);
-    else if (drain) (keepsDrained && !history && !isOnTrial(rollout, node) ? kept : drained).push(node);
+    else if (drain)
+      (keepsDrained && !drain.makesRoom && !history && !isOnTrial(rollout, node) ? kept : drained).push(node);
     if (role === 'outdated' && !drain) outdated.push(node);
     if (drain || !cluster.nodes.get(node.id)?.ready) continue;
     if (history && (!history.wasHealthy || history.streak < 0)) inDoubt.push(node);
     else if (role === 'new') healthy.push(node);
+    if (history?.wasHealthy === false) booting.push(node);
   }
 
   // Only a node that this step sees empty may be removed, and blue beyond the pool's size is not kept.
@@ -62,29 +84,65 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
   // Healthy new nodes take turns, by the clock, so that this needs no stored cursor.
   const turn = Math.floor(now / 1000) * HEALTHY_A_STEP;
   const sampled = healthy.filter((_, index) => (index + turn) % healthy.length < HEALTHY_A_STEP);
-  const chosen = [
-    ...draining,
-    ...drained.slice(0, MOST_DRAINED),
-    ...inDoubt.slice(0, MOST_IN_DOUBT),
-    ...sampled,
-    ...(pool.upgrade
-      ? []
-      : nextToScan(
-          rollout,
-          outdated.map((node) => ({ node })),
-        ).map(({ node }) => node)),
-  ];
-  return [...new Set(chosen.flatMap(({ id }) => cluster.nodes.get(id)?.name ?? []))];
+  const unscanned = pool.upgrade ? [] : outdated.map((node) => ({ node }));
+  const scanned = nextToScan(rollout, unscanned).map(({ node }) => node);
+  const old = rollout.health.baseline
+    ? []
+    : nodes.filter((node) => roleOf(node) !== 'new' && !isOnTrial(rollout, node));
+  const baseline = old.sort((a, b) => (a.id < b.id ? -1 : 1)).slice(0, IN_BASELINE);
+  const aboutToEvict = draining.filter(({ id }) => drains[id]?.cordonedAt === undefined);
+
+  const nodesOf = (...lists: PoolNode[][]): ClusterNode[] =>
+    [...new Set(lists.flat())].flatMap(({ id }) => cluster.nodes.get(id) ?? []);
+  return {
+    pods: nodesOf(
+      draining,
+      drained.slice(0, MOST_DRAINED),
+      inDoubt.slice(0, MOST_IN_DOUBT),
+      sampled,
+      scanned,
+      baseline,
+    ).map(({ name }) => name),
+    daemonsFor: nodesOf(booting, baseline),
+    localVolumesOf: rollout.policy.drain.localVolumes === 'evict' ? [] : nodesOf(scanned, aboutToEvict),
+  };
 }
 
-/** The workloads and the Nodes' volumes that this step must read, given those pods. */
-export function followUps(
+/** The workloads whose pods fail on a node on trial, or did: those are compared across the cluster. */
+function troubledWorkloads(
   rollout: Rollout,
+  pool: PoolView,
   cluster: ClusterView,
   pods: ReadonlyMap<string, readonly Pod[]>,
   now: number,
-): { workloads: WorkloadKey[]; volumesOf: string[] } {
-  const workloads = new Set<WorkloadKey | undefined>();
+): WorkloadKey[] {
+  const { health, policy } = rollout;
+  const roleOf = rolesOf(rollout);
+  const keys = new Set(
+    [...Object.values(health.retries ?? {}), ...Object.values(health.doubts ?? {})].map(({ workload }) => workload),
+  );
+  for (const node of pool.nodes) {
+    const kube = cluster.nodes.get(node.id);
+    const onNode = kube && pods.get(kube.name);
+    if (!onNode || !(roleOf(node) === 'new' || isOnTrial(rollout, node))) continue;
+    for (const pod of onNode) {
+      const trouble = troubleOnNode(policy, pod, { kube, before: health.nodes[node.id] }, now);
+      if (pod.workload && trouble && trouble !== 'starting') keys.add(pod.workload);
+    }
+  }
+  return [...keys];
+}
+
+/** What this step must read next, given those pods. */
+export function followUps(
+  rollout: Rollout,
+  pool: PoolView,
+  cluster: ClusterView,
+  pods: ReadonlyMap<string, readonly Pod[]>,
+  now: number,
+): { workloads: WorkloadKey[]; peers: WorkloadKey[]; volumesOf: string[] } {
+  const peers = troubledWorkloads(rollout, pool, cluster, pods, now);
+  const workloads = new Set<WorkloadKey | undefined>([...peers, ...Object.keys(rollout.work.displaced ?? {})]);
   const volumesOf: string[] = [];
   for (const [id, drain] of Object.entries(rollout.work.drains)) {
     const name = cluster.nodes.get(id)?.name;
@@ -97,8 +155,5 @@ export function followUps(
     for (const key of Object.keys(drain.workloads)) workloads.add(key);
     if (drain.volumes.length > 0 || moving.some((pod) => pod.volumes.length > 0)) volumesOf.push(name);
   }
-  for (const onNode of pods.values()) {
-    for (const pod of onNode) if (pod.crashing || (pod.kind === 'daemon' && !pod.ready)) workloads.add(pod.workload);
-  }
-  return { workloads: [...workloads].filter((key) => key !== undefined), volumesOf };
+  return { workloads: [...workloads].filter((key) => key !== undefined), peers, volumesOf };
 }

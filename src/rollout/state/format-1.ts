@@ -53,7 +53,7 @@ const rollout1Schema = z.object({
   watch: byId(
     z.object({ since: time, proven: z.boolean(), streak: z.int(), countedAt: time, detail: z.string().optional() }),
   ),
-  drains: byId(drainSchema),
+  drains: byId(drainSchema.unwrap().extend({ workloads: byId(z.tuple([z.int(), z.int()])) })),
   checks: byId(z.object({ failures: z.int(), countedAt: time })),
   operations: listOf(jsonSchema),
   lastWriteAt: time,

@@ -1,8 +1,10 @@
 import * as z from 'zod';
-import { byId, fields, time } from './fields.ts';
+import { baselineSchema } from './baseline.ts';
+import { byId, fields, ids, time } from './fields.ts';
 
-/** What earlier steps saw of a node that is young or failing. */
+/** What earlier steps saw of a node that is booting or failing. */
 const nodeHistorySchema = fields({
+  /** When it began to boot, or to fail. */
   since: time,
   wasHealthy: z.boolean(),
   /** Passes in a row if positive, failures in a row if negative; at most one an interval. */
@@ -12,12 +14,28 @@ const nodeHistorySchema = fields({
 });
 export type NodeHistory = z.infer<typeof nodeHistorySchema>;
 
+/** A node that failed by a pod, which is being tried on an old node. `stuck`: it never started, and did not crash. */
+const retrySchema = fields({ workload: z.string(), template: z.string(), stuck: z.boolean(), since: time });
+export type Retry = z.infer<typeof retrySchema>;
+
+/** Pods of one template that fail, with no control to say whose fault that is. */
+const doubtSchema = fields({
+  workload: z.string(),
+  text: z.string(),
+  pods: z.int(),
+  accepted: z.literal(true).optional(),
+});
+export type Doubt = z.infer<typeof doubtSchema>;
+
 export const durationsSchema = fields({ count: z.int(), totalMs: z.number() });
 export type Durations = z.infer<typeof durationsSchema>;
 
 /** What the gates remember from step to step. `judge` gives the next value, and `transition` resets parts of it. */
 export const healthSchema = fields({
   nodes: byId(nodeHistorySchema),
+  /** The nodes on trial that have been healthy once. */
+  booted: ids.optional(),
+  baseline: baselineSchema.optional(),
   /** The new nodes that failed in this direction, and why. They are replaced even if they recover. */
   failed: byId(z.string()),
   /** How many of those count towards `maxUnhealthyUpgraded`. */
@@ -28,8 +46,12 @@ export const healthSchema = fields({
   checks: byId(fields({ failures: z.int(), countedAt: time })),
   /** A new node has been healthy in this direction, so a failing check may be its revision's doing. */
   newNodeServed: z.boolean(),
-  /** Workloads that crashed on a new node while they did well on old ones, which may be gone by their next crash. */
-  crashing: z.array(z.string()).readonly().optional(),
+  /** Templates that failed on a new node while they did well on old ones, which may be gone by their next failure. */
+  blamed: ids.optional(),
+  /** By node id. These are among `failed`, and not yet among `failures`. */
+  retries: byId(retrySchema).optional(),
+  /** By template. */
+  doubts: byId(doubtSchema).optional(),
   blindSince: time.optional(),
   /** Old nodes failed along with all the others, and no node has passed since. */
   outage: z.literal(true).optional(),

@@ -46,6 +46,8 @@ export const lifecycleSchema = fields({
   checkpointsPassed: z.int(),
   /** Nodes beyond the desired size that could not be drained when the `close` stage began. */
   undrainable: z.int().optional(),
+  /** The last soak ended before any new node had served, as in an empty pool, so it proved nothing. */
+  unproven: z.literal(true).optional(),
   /** Time spent soaking or halted. */
   waitedMs: z.number(),
 });

@@ -16,6 +16,8 @@ const requestSchema = z.object({
   to: z.string().optional(),
   force: z.boolean().optional(),
   refresh: z.boolean().optional(),
+  /** With `resume`: go on under the config's present policy. */
+  reconfigure: z.boolean().optional(),
   /** Format 1 filed the same request for `pause POOL` and for `pause --all`. */
   mayBeFleets: z.literal(true).optional(),
 });

@@ -1,5 +1,5 @@
 import { isLive, type PoolNode } from '../model/pool.ts';
-import { isPartial, type Rollout } from './rollout.ts';
+import { isPartial, isTrial, type Rollout } from './rollout.ts';
 
 export type Role =
   /** To be replaced. */
@@ -39,4 +39,11 @@ export function rolesOf(rollout: Rollout): (node: PoolNode) => Role {
 /** The nodes that count: a read may still list one that we have deleted. */
 export function presentNodes({ work }: Rollout, nodes: readonly PoolNode[]): PoolNode[] {
   return nodes.filter((node) => isLive(node) && !(node.id in work.ledger.removed));
+}
+
+/** Whether its failure counts. A node of the revision on trial does not stop being evidence because it is being drained. */
+export function isEvidence(rollout: Rollout, node: PoolNode, role: Role): boolean {
+  if (role === 'new') return true;
+  const triesIt = rollout.lifecycle.direction === 'forward' && isTrial(rollout) && node.revision === rollout.to.id;
+  return triesIt && node.id in rollout.work.drains && !(node.id in rollout.health.failed);
 }

@@ -13,8 +13,16 @@ export const drainSchema = fields({
   /** The pods that were there then and tolerate the cordon. Any other such pod has come back. */
   tolerant: ids,
   volumes: ids,
-  /** For each evicted workload: the Ready pods that it lacked already, and how many it had here. */
-  workloads: byId(z.tuple([z.int(), z.int()]).readonly()),
+  /** For each evicted workload: the Ready pods that it lacked already, how many it had here, and the template of one that was Ready. */
+  workloads: byId(z.tuple([z.int(), z.int(), z.string().optional()]).readonly()),
+  /** For those whose size we cannot read: how many pods they had. */
+  had: byId(z.int()).optional(),
+  /** Those whose pods go by this node's place: by a spread, or by a volume's zone or machine. */
+  placeBound: ids.optional(),
+  /** What the evicted pods lack: room, or a successor from their owner. */
+  lacks: z.enum(['room', 'successor']).optional(),
+  /** It is empty, and its pods get their room only once it is gone. */
+  makesRoom: z.literal(true).optional(),
   restarted: ids,
   /** The API server's words for the evictions that it last refused, by pod UID. */
   refusals: byId(z.string()),
@@ -36,7 +44,13 @@ export const undoSchema = fields({
 export type Undo = z.infer<typeof undoSchema>;
 
 /** What makes a node's drain slow or risky. */
-const difficultySchema = fields({ graceMs: z.number(), blocked: z.boolean(), zonal: z.boolean() });
+const difficultySchema = fields({
+  graceMs: z.number(),
+  blocked: z.boolean(),
+  zonal: z.boolean(),
+  /** What keeps the node from being drained at all. */
+  tie: fields({ text: z.string(), wayOut: z.string() }).optional(),
+});
 export type Difficulty = z.infer<typeof difficultySchema>;
 
 /** What the pods of the old nodes up to `cursor` say about draining them. Only the exceptions are kept. */
@@ -46,12 +60,19 @@ export type PodScan = z.infer<typeof podScanSchema>;
 /** On a supervised pool: our last call to begin or revert, the calls in a row with no gain, and the nodes left then. */
 export const providerCallsSchema = fields({ at: time, times: z.int(), left: z.int().optional() });
 
+/** A workload whose pods were left with nowhere to run, because only their node's removal could make room. */
+const displacedSchema = fields({ lackedBefore: z.int(), had: z.int().optional(), since: time });
+export type Displaced = z.infer<typeof displacedSchema>;
+
 /** The replacing itself. A planner gives the next value, and `transition` resets parts of it. */
 export const workSchema = fields({
   ledger: ledgerSchema,
   undo: undoSchema,
   drains: byId(drainSchema),
   drainTimes: durationsSchema,
+  displaced: byId(displacedSchema).optional(),
+  /** Surge nodes in a row that were replaced, because no zonal pod could use their zone. */
+  zoneDraws: z.int().optional(),
   /** Nodes to replace whatever their revision. */
   toReplace: ids,
   /** Nodes that an interrupted drain had emptied, so that they go first if any must. */

@@ -1,38 +1,87 @@
 import type { AssessedNode } from '../../health/assess.ts';
+import type { ById } from '../../model/by-id.ts';
+import type { Workload, WorkloadKey } from '../../model/cluster.ts';
 import { listed } from '../../model/wording.ts';
-import type { Drain } from '../../state/work.ts';
+import type { Displaced, Drain } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { Blocker } from './blockers.ts';
 
 // What a node waits for once its pods are gone: their volumes, and their successors.
 
-/** Pods that fit nowhere while the pool is short get their room only when a bad node has given up its place. */
-function makesRoom({ rollout, nodes, size }: PlanInput, { node, onTrial }: AssessedNode): boolean {
-  const isBad = (rollout.lifecycle.direction === 'back' && onTrial) || node.id in rollout.health.failed;
-  return isBad && nodes.filter(({ serving }) => serving).length < size;
+/** How many Ready pods a workload lacks. Of an owner whose size we cannot read, we want as many as it had. */
+export function lackingOf(workload: Workload, had: number | undefined): number {
+  return Math.max(0, (had ?? workload.desired) - workload.ready);
+}
+
+export function takenBy(drains: readonly Drain[], key: WorkloadKey): number {
+  return drains.reduce((sum, drain) => sum + (drain.workloads[key]?.[1] ?? 0), 0);
+}
+
+export function describeLack(workload: Workload, had: number | undefined): Blocker {
+  const why = workload.unschedulable ? ` (${workload.unschedulable})` : '';
+  const text = `${workload.name} has ${workload.ready} of ${had ?? workload.desired} pods Ready${why}`;
+  if (workload.unschedulable) return { text, wayOut: 'Make room for its pods' };
+  const isMissing = had !== undefined && workload.desired < had;
+  return {
+    text,
+    wayOut: isMissing
+      ? 'See that its owner recreates the pod, if it is meant to'
+      : 'Find out why its new pods do not start',
+  };
+}
+
+function isBad({ rollout }: PlanInput, { node, onTrial }: AssessedNode): boolean {
+  return (rollout.lifecycle.direction === 'back' && onTrial) || node.id in rollout.health.failed;
+}
+
+/**
+ * Whether pods that fit nowhere get their room only once this node is gone: the scheduler counts it for their spread
+ * until then, their volume needs a node in its place, or the pool is short and its replacement is yet to be launched.
+ */
+function onlyRemovalMakesRoom(input: PlanInput, one: AssessedNode, drain: Drain, key: WorkloadKey): boolean {
+  const { nodes, size } = input;
+  if (drain.placeBound?.includes(key)) return true;
+  const isShort = nodes.filter(({ serving }) => serving).length < size;
+  return isShort && (isBad(input, one) || !nodes.some(({ role, health }) => role === 'new' && health === 'booting'));
+}
+
+export interface Successors {
+  readonly wait?: Blocker;
+  /** What it waits for has nowhere to run, or has not been created. */
+  readonly lacks?: Drain['lacks'];
+  /** The workloads that it does not wait for, since their room comes with its removal. */
+  readonly displaced?: ById<Displaced>;
 }
 
 /**
  * A drain waits only for the pods that it evicted itself. With 10 wanted, 1 unready before it began and 2 evicted by a
  * later drain, 7 Ready is enough.
  */
-export function unreadyWorkload(input: PlanInput, one: AssessedNode, drain: Drain): Blocker | undefined {
-  const later = Object.entries(input.rollout.work.drains).filter(
-    ([id, { startedAt }]) => startedAt > drain.startedAt || (startedAt === drain.startedAt && id > one.node.id),
+export function successorsOf(input: PlanInput, one: AssessedNode, drain: Drain): Successors {
+  const { rollout, workloads, peers, now } = input;
+  const later = Object.entries(rollout.work.drains).flatMap(([id, other]) =>
+    other.startedAt > drain.startedAt || (other.startedAt === drain.startedAt && id > one.node.id) ? [other] : [],
   );
+  const displaced: Record<WorkloadKey, Displaced> = {};
   for (const [key, [lackedBefore]] of Object.entries(drain.workloads)) {
-    const workload = input.workloads.get(key);
-    if (!workload || workload.desired - workload.ready <= lackedBefore) continue;
-    const takenSince = later.reduce((sum, [, other]) => sum + (other.workloads[key]?.[1] ?? 0), 0);
-    if (workload.desired - workload.ready <= lackedBefore + takenSince) continue;
-    if (workload.unschedulable && makesRoom(input, one)) continue;
-    const why = workload.unschedulable ? ` (${workload.unschedulable})` : '';
+    const workload = workloads.get(key);
+    const had = drain.had?.[key];
+    if (!workload || lackingOf(workload, had) <= lackedBefore) continue;
+    const ours = lackingOf(workload, had) - lackedBefore - takenBy(later, key);
+    if (ours <= 0) continue;
+    // Those of its pods that did find a node must run there first.
+    const unplaced = peers.get(key)?.filter(({ nodeName }) => nodeName === undefined).length ?? ours;
+    if (workload.unschedulable && ours <= unplaced && onlyRemovalMakesRoom(input, one, drain, key)) {
+      displaced[key] = { lackedBefore, had, since: now };
+      continue;
+    }
+    const isMissing = had !== undefined && workload.desired < had;
     return {
-      text: `${workload.name} has ${workload.ready} of ${workload.desired} pods Ready${why}`,
-      wayOut: 'Find out why its new pods do not start',
+      wait: describeLack(workload, had),
+      lacks: workload.unschedulable ? 'room' : isMissing ? 'successor' : undefined,
     };
   }
-  return undefined;
+  return Object.keys(displaced).length > 0 ? { displaced } : {};
 }
 
 export function attachedVolumes({ kube, pods = [], attached }: AssessedNode, drain: Drain): Blocker | undefined {

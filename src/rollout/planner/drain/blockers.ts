@@ -1,4 +1,4 @@
-import type { Budget, Pod } from '../../model/cluster.ts';
+import { type Budget, mustMove, nameOf, type Pod } from '../../model/cluster.ts';
 import type { Policy } from '../../model/policy.ts';
 import { counted } from '../../model/wording.ts';
 
@@ -6,15 +6,6 @@ import { counted } from '../../model/wording.ts';
 export interface Blocker {
   readonly text: string;
   readonly wayOut: string;
-}
-
-export function nameOf(pod: Pod): string {
-  return `${pod.namespace}/${pod.name}`;
-}
-
-/** As for `kubectl drain`: DaemonSet and mirror pods stay, and finished ones have nothing to lose. */
-export function mustMove(pod: Pod): boolean {
-  return pod.kind !== 'daemon' && pod.kind !== 'mirror' && pod.phase !== 'finished';
 }
 
 /** The budget allows nothing even with every pod healthy. */

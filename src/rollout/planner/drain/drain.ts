@@ -1,14 +1,14 @@
 import type { AssessedNode } from '../../health/assess.ts';
-import type { Pod, WorkloadKey } from '../../model/cluster.ts';
+import { mustMove, nameOf, type Pod } from '../../model/cluster.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/policy.ts';
 import { counted, listed } from '../../model/wording.ts';
 import { type Effect, log, wake, writeCluster } from '../../state/effects.ts';
 import { isWrongRevision } from '../../state/roles.ts';
 import type { Drain, Work } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
-import { attachedVolumes, unreadyWorkload } from './aftermath.ts';
-import { type Blocker, mustMove, nameOf } from './blockers.ts';
+import { attachedVolumes, type Successors, successorsOf } from './aftermath.ts';
 import { type Mover, moverFor } from './eviction.ts';
+import { noteFirstSight } from './first-sight.ts';
 
 /** A pod this long past its grace period is held by a finalizer or a stuck kubelet, and runs nothing worth waiting for. */
 const STUCK_MS = MINUTE_MS;
@@ -19,6 +19,7 @@ export function beginDrains(
   admitted: readonly { readonly one: AssessedNode; readonly because: string }[],
 ): { work: Work; effects: Effect[] } {
   const { work } = rollout;
+  if (admitted.length === 0) return { work, effects: [] };
   const drain: Drain = {
     startedAt: now,
     timedFrom: now,
@@ -37,29 +38,12 @@ export function beginDrains(
       ? [writeCluster({ kind: 'announce', node: kube, reason: 'Draining', message: because, warning: false }), wake(0)]
       : []),
   ]);
-  return { work: { ...work, drains, wrongRevisionDrains: work.wrongRevisionDrains + wrong }, effects };
-}
-
-/** Notes, at the first sight of the cordon and before anything is evicted, what the drain will have to wait for. */
-function noteBaseline({ workloads: known, now }: PlanInput, drain: Drain, pods: readonly Pod[]): Drain {
-  const workloads: Record<WorkloadKey, readonly [number, number]> = {};
-  for (const { workload: key } of pods) {
-    const workload = key === undefined ? undefined : known.get(key);
-    if (key === undefined || !workload) continue;
-    workloads[key] = [Math.max(0, workload.desired - workload.ready), (workloads[key]?.[1] ?? 0) + 1];
-  }
-  return {
-    ...drain,
-    cordonedAt: now,
-    tolerant: pods.filter((pod) => pod.toleratesCordon).map((pod) => pod.uid),
-    volumes: [...new Set(pods.flatMap((pod) => pod.volumes))],
-    workloads,
-  };
+  const zoneDraws = admitted.some(({ one }) => work.podScan.hard[one.node.id]?.zonal) ? undefined : work.zoneDraws;
+  return { work: { ...work, drains, zoneDraws, wrongRevisionDrains: work.wrongRevisionDrains + wrong }, effects };
 }
 
 /** How one drain stands in this step. With nothing to wait for, its node is empty. */
-interface DrainStep {
-  readonly wait?: Blocker | undefined;
+interface DrainStep extends Successors {
   /** Time alone will not end the wait. */
   readonly blocked?: boolean;
   readonly effects?: readonly Effect[];
@@ -105,19 +89,30 @@ function stepDrain(input: PlanInput, one: AssessedNode, drain: Drain, move: Move
   }
   if (forced) return {};
 
-  const wait = attachedVolumes(one, drain) ?? unreadyWorkload(input, one, drain);
-  if (wait || drain.drainedAt !== undefined) return { wait };
+  const attached = attachedVolumes(one, drain);
+  const successors = attached ? { wait: attached } : successorsOf(input, one, drain);
+  if (successors.wait || drain.drainedAt !== undefined) return successors;
   const notes = pods
     .filter((pod) => mustMove(pod) && cameBack(pod))
     .map(
       (pod) =>
         `${workloads.get(pod.workload ?? '')?.name ?? `pod ${nameOf(pod)}`} tolerates the cordon and came back, so it does not hold the node`,
     );
-  return { effects: notes.map((note) => log('note', note, node.id)) };
+  const roomFor = Object.keys(successors.displaced ?? {}).map((key) => workloads.get(key)?.name ?? key);
+  if (roomFor.length > 0)
+    notes.push(`goes before the pods of ${listed(roomFor)} run elsewhere, since only that can make room`);
+  return { ...successors, effects: notes.map((note) => log('note', note, node.id)) };
 }
 
-function drainAfter(drain: Drain, { wait, blocked = false }: DrainStep, now: number): Drain {
-  const common = { ...drain, waitingFor: wait?.text, wayOut: wait?.wayOut, blocked };
+function drainAfter(drain: Drain, { wait, blocked = false, lacks, displaced }: DrainStep, now: number): Drain {
+  const common = {
+    ...drain,
+    waitingFor: wait?.text,
+    wayOut: wait?.wayOut,
+    blocked,
+    lacks,
+    makesRoom: displaced ? true : drain.makesRoom,
+  };
   if (!wait) return { ...common, drainedAt: drain.drainedAt ?? now, workloads: {}, volumes: [], refusals: {} };
   // A pod that lands on a drained node gets the whole of `drain.timeout`.
   return { ...common, drainedAt: undefined, timedFrom: drain.drainedAt === undefined ? drain.timedFrom : now };
@@ -137,23 +132,26 @@ export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[
   const drains = { ...rollout.work.drains };
   const effects: Effect[] = [];
   const empty: AssessedNode[] = [];
-  let { drainTimes } = rollout.work;
+  let { drainTimes, displaced } = rollout.work;
   for (const one of draining) {
     const { node, kube, pods } = one;
     const before = drains[node.id];
     const cordoned = kube?.marks.includes('cordon') === true;
     if (!before || (cordoned && !pods)) continue;
     const isFirstSight = cordoned && pods && before.cordonedAt === undefined;
-    const drain = isFirstSight ? noteBaseline(input, before, pods.filter(mustMove)) : before;
+    const drain = isFirstSight ? noteFirstSight(input, before, pods.filter(mustMove)) : before;
     const step = stepDrain(input, one, drain, move);
     drains[node.id] = drainAfter(drain, step, now);
     effects.push(...(step.effects ?? []));
     if (step.wait && step.blocked && !before.blocked) effects.push(log('blocked', step.wait.text, node.id));
     if (step.wait) continue;
     empty.push(one);
+    // Getting rid of a bad node, or of our surge, waits for nothing more.
+    const isAwaited = rollout.lifecycle.direction === 'forward' && !(node.id in rollout.health.failed);
+    if (step.displaced && isAwaited) displaced = { ...step.displaced, ...displaced };
     if (before.drainedAt === undefined) {
       drainTimes = { count: drainTimes.count + 1, totalMs: drainTimes.totalMs + now - drain.startedAt };
     }
   }
-  return { work: { ...rollout.work, drains, drainTimes }, effects, empty };
+  return { work: { ...rollout.work, drains, drainTimes, displaced }, effects, empty };
 }

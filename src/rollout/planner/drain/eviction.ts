@@ -1,9 +1,10 @@
 import type { AssessedNode } from '../../health/assess.ts';
 import type { ClusterAction } from '../../model/action.ts';
-import type { Pod } from '../../model/cluster.ts';
+import { nameOf, type Pod } from '../../model/cluster.ts';
+import { whyNotOn } from '../../model/placement.ts';
 import type { Drain } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
-import { type Blocker, budgetBlocker, isAirtight, missingLabels, nameOf, permanentBlocker } from './blockers.ts';
+import { type Blocker, budgetBlocker, isAirtight, missingLabels, permanentBlocker } from './blockers.ts';
 
 /** More would not be sent within a step's lease. The rest go in the next step. */
 const EVICTIONS_A_STEP = 1000;
@@ -30,11 +31,25 @@ function lastingLabels({ nodes, cluster }: PlanInput): ((label: string) => boole
   };
 }
 
+/** Why no Node could take the pod for its taints or its size, once a new one is there to tell by. */
+function whyNowhereToGo({ nodes, cluster }: PlanInput): (pod: Pod) => string | undefined {
+  const open = nodes.filter(({ serving }) => serving);
+  const lasting = open.find(({ role }) => role !== 'outdated')?.kube;
+  const foreign = cluster?.foreignLabels ?? new Set();
+  return (pod) => {
+    const why = lasting && whyNotOn(pod, lasting);
+    if (!why || open.some(({ kube }) => kube && !whyNotOn(pod, kube))) return undefined;
+    const mayLeavePool = foreign.size > 0 && missingLabels(pod, (label) => foreign.has(label)).length === 0;
+    return mayLeavePool ? undefined : why;
+  };
+}
+
 /** Decides pod by pod, and spends each budget's allowance once over all the drains of a step. */
 export function moverFor(input: PlanInput): Mover {
   const { policy, lifecycle } = input.rollout;
   const spent = new Map<string, number>();
   const hasLabel = lastingLabels(input);
+  const nowhereToGo = whyNowhereToGo(input);
   let evictions = 0;
 
   return ({ node, onTrial, down }, drain, pod, forced) => {
@@ -49,6 +64,16 @@ export function moverFor(input: PlanInput): Mover {
       const workload = input.workloads.get(pod.workload ?? '')?.name ?? `pod ${nameOf(pod)}`;
       const text = `${workload} needs the node label ${lost.join(', ')}, which no new node has`;
       return { blocker: { text, wayOut: 'Label the new nodes, and add the label to their template' } };
+    }
+
+    const unfit = pod.ready && !down && lifecycle.direction === 'forward' ? nowhereToGo(pod) : undefined;
+    if (unfit) {
+      return {
+        blocker: {
+          text: `pod ${nameOf(pod)} can run on no other node: it ${unfit}`,
+          wayOut: "Change the pod or the pool's template",
+        },
+      };
     }
 
     const evict: ClusterAction = { kind: 'evict', drain: node.id, pod };

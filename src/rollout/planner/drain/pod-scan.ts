@@ -1,11 +1,13 @@
 import type { AssessedNode } from '../../health/assess.ts';
-import type { Pod } from '../../model/cluster.ts';
+import { mustMove, type Pod } from '../../model/cluster.ts';
 import { MINUTE_MS, type Policy } from '../../model/policy.ts';
 import type { PoolNode } from '../../model/pool.ts';
 import type { Rollout } from '../../state/rollout.ts';
 import type { Difficulty, PodScan } from '../../state/work.ts';
+import type { NodeSets } from '../nodes/node-sets.ts';
 import type { PlanInput } from '../plan-input.ts';
-import { foreseenBlocker, mustMove } from './blockers.ts';
+import { foreseenBlocker } from './blockers.ts';
+import { tiesOf } from './ties.ts';
 
 const SCANNED_A_STEP = 100;
 
@@ -27,18 +29,23 @@ export function nextToScan<T extends { readonly node: PoolNode }>({ work }: Roll
     .slice(0, SCANNED_A_STEP);
 }
 
-/** The scan, taken as far as this step has read. */
-export function scanPods({ rollout, cluster }: PlanInput, outdated: readonly AssessedNode[]): PodScan {
-  const { podScan } = rollout.work;
-  const due = cluster ? nextToScan(rollout, outdated) : [];
-  if (due.length === 0) return podScan;
-  const hard = { ...podScan.hard };
-  let { cursor } = podScan;
-  for (const { node, kube, pods } of due) {
-    if (kube && !pods) break;
-    const difficulty = difficultyOf(pods ?? [], rollout.policy);
-    if (difficulty) hard[node.id] = difficulty;
-    cursor = node.id;
+/** The scan, taken as far as this step has read. A tie is also noted when a drain comes upon it. */
+export function scanPods({ rollout, cluster }: PlanInput, sets: NodeSets): PodScan {
+  const { policy, work } = rollout;
+  if (!cluster) return work.podScan;
+  const found: Record<string, Difficulty> = {};
+  const noteTie = ({ node, pods = [], volumes }: AssessedNode): void => {
+    const [tie] = tiesOf(pods, volumes, policy.drain);
+    if (tie) found[node.id] = { graceMs: 0, blocked: true, zonal: false, tie };
+  };
+  let { cursor } = work.podScan;
+  for (const one of nextToScan(rollout, sets.waiting)) {
+    if (one.kube && !one.pods) break;
+    const difficulty = difficultyOf(one.pods ?? [], policy);
+    if (difficulty) found[one.node.id] = difficulty;
+    noteTie(one);
+    cursor = one.node.id;
   }
-  return { cursor, hard };
+  for (const one of sets.draining) noteTie(one);
+  return { cursor, hard: Object.keys(found).length > 0 ? { ...work.podScan.hard, ...found } : work.podScan.hard };
 }

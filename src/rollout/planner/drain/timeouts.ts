@@ -1,6 +1,6 @@
 import type { AssessedNode } from '../../health/assess.ts';
 import { without } from '../../model/by-id.ts';
-import { lasting, withWayOut } from '../../model/wording.ts';
+import { lasting, thenResume, withWayOut } from '../../model/wording.ts';
 import { type Effect, log, wake } from '../../state/effects.ts';
 import type { Work } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
@@ -29,7 +29,7 @@ export function applyTimeouts({ rollout, poolName, now }: PlanInput, draining: r
       return { work, effects, stop: { kind: 'gate-failed', text: `${node.id} failed (${failure}); ${cause}` } };
     }
     if (onTimeout === 'pause' && !down && direction !== 'abort') {
-      const text = withWayOut(`${cause}.`, `${drain.wayOut}, then run: noderoll resume ${poolName}`);
+      const text = withWayOut(`${cause}.`, thenResume(drain.wayOut ?? 'Mend that', poolName));
       return { work, effects, stop: { kind: 'obstacle', cause: 'drain-timeout', text } };
     }
     const skipped = { ...work.skipped, [node.id]: `${cause}. ${drain.wayOut}` };

@@ -2,6 +2,7 @@ import type { AssessedNode } from '../../health/assess.ts';
 import { roundedUp } from '../../model/amount.ts';
 import { counted } from '../../model/wording.ts';
 import { countByZone, isFullest, lackingByZone } from '../../model/zones.ts';
+import type { Blocker } from '../drain/blockers.ts';
 import type { PlanInput } from '../plan-input.ts';
 import { type NodeSets, nodeSetsOf, surplusOf, whySkipped } from './node-sets.ts';
 import { inDrainOrder } from './order.ts';
@@ -46,7 +47,7 @@ export function drainsToCallOff(input: PlanInput, limits: StepLimits): string[] 
 export interface Admission {
   readonly admitted: readonly Admitted[];
   /** What keeps the other nodes waiting, if that is news to a person. */
-  readonly holdUp?: string | undefined;
+  readonly holdUp?: Blocker | undefined;
 }
 
 /** Takes `due` nodes in drain order, while `most`, the free drains and the floor allow. */
@@ -75,7 +76,7 @@ function admitInOrder(
     nodes.filter(({ serving }) => serving),
   );
   const admitted: Admitted[] = [];
-  let holdUp: string | undefined;
+  let holdUp: Blocker | undefined;
 
   const candidates = due.map((one) => ({
     node: one.node,
@@ -98,11 +99,15 @@ function admitInOrder(
     const inDoubt = !down && !serving && !one.kube?.marks.includes('cordon');
     if (inDoubt && (replacements + limits.unavailable <= 0 || anySuspect)) return 'passed';
     if (replacements <= 0 && tooManyUnwell) {
-      holdUp = `${counted(unwell, 'node')} of ${size} are unhealthy, more than maxUnhealthy, so each drain needs a healthy replacement first`;
+      const text = `${counted(unwell, 'node')} of ${size} are unhealthy, more than maxUnhealthy, so each drain needs a healthy replacement first`;
+      holdUp = { text, wayOut: 'Mend them' };
       return 'enough';
     }
-    if (difficulty?.zonal && !down && (servingByZone.get(node.zone) ?? 0) - cost < 1) {
-      holdUp = `${node.id} holds volumes bound to ${node.zone}, where no other node could take them; a maxSurge of ${pool.zones.length} puts a new node in every zone`;
+    // With `maxUnavailable` its pods may wait for its replacement, unless a node is on its way to their zone already.
+    const mayWait = limits.unavailable > 0 && !sets.new.some((other) => other.node.zone === node.zone);
+    if (difficulty?.zonal && !down && !mayWait && (servingByZone.get(node.zone) ?? 0) - cost < 1) {
+      const text = `a second node in ${node.zone}, to which volumes of ${node.id} are bound`;
+      holdUp = { text, wayOut: `Set maxSurge: ${pool.zones.length}, which puts a new node in every zone` };
       return 'passed';
     }
     const covered = replacements > 0 ? 'its replacement is healthy' : 'within maxUnavailable';
@@ -116,10 +121,16 @@ function admitInOrder(
 }
 
 /** The outdated nodes that may begin to drain. A bad one that serves nothing goes whatever the limits and the schedule. */
-export function admitOutdated(input: PlanInput, all: NodeSets, limits: StepLimits): Admission {
+export function admitOutdated(
+  input: PlanInput,
+  all: NodeSets,
+  limits: StepLimits,
+  awaited: string | undefined,
+): Admission {
   const isBadAndDown = ({ onTrial, down }: AssessedNode): boolean => onTrial && down;
   const bad = all.waiting.filter(isBadAndDown).map((one) => ({ one, because: one.reading.detail }));
-  if (input.closedBecause !== undefined) return { admitted: bad, holdUp: input.closedBecause };
+  const notNow = input.closedBecause ?? awaited;
+  if (notNow !== undefined) return { admitted: bad, holdUp: { text: notNow, wayOut: 'Wait' } };
 
   const sets = { ...all, waiting: all.waiting.filter((one) => !isBadAndDown(one)) };
   const beforeSoak = sets.waiting.length - limits.drainDownTo;

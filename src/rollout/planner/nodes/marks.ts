@@ -1,7 +1,7 @@
 import type { AssessedNode } from '../../health/assess.ts';
 import type { ClusterNode, Mark } from '../../model/cluster.ts';
 import { type Effect, writeCluster } from '../../state/effects.ts';
-import { isHalted } from '../../state/halts.ts';
+import { isHalted, isHaltedBy } from '../../state/halts.ts';
 import type { PlanInput } from '../plan-input.ts';
 import { whySkipped } from './node-sets.ts';
 
@@ -15,16 +15,20 @@ function marker(input: PlanInput, cordonsAll: boolean): (one: AssessedNode) => M
   const { drains } = rollout.work;
   const staying = nodes.filter(({ node, serving }) => serving && !(node.id in drains));
   const upToDate = staying.filter(({ role }) => role !== 'outdated').length;
-  const taints = !isHalted(rollout) && input.closedBecause === undefined && upToDate > 0;
+  // While a pod is tried on an old node, it is the new ones that it is steered away from.
+  const retrying = rollout.health.retries !== undefined && !isHalted(rollout);
+  const taints = !retrying && !isHalted(rollout) && input.closedBecause === undefined && upToDate > 0;
   // Blue stays cordoned while a green node is replaced, unless there is so much of blue that green has no room.
   const crowded = nodes.filter(({ role, down }) => role === 'outdated' && !down).length > size;
   return (one) => {
+    // Under a halt, pods that have found no other room may come back.
+    if (isHaltedBy(rollout, 'drain-timeout') && drains[one.node.id]?.lacks === 'room') return [];
     if (one.node.id in drains) {
       // A balancer with no node left drops everything; one with a draining node drops less.
       return staying.length > 0 ? ['cordon', 'exclude', 'keep'] : ['cordon', 'keep'];
     }
     if (stage === 'close' || direction === 'abort' || one.role === 'unchanged') return [];
-    if (one.role === 'new') return ['keep'];
+    if (one.role === 'new') return retrying ? ['taint', 'keep'] : ['keep'];
     if (whySkipped(input, one)) return [];
     if (cordonsAll && (upToDate >= size || (!crowded && one.kube?.marks.includes('cordon')))) return ['cordon', 'keep'];
     return taints ? ['taint'] : [];

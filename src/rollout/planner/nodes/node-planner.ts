@@ -61,7 +61,8 @@ function planNext(
   const open = before.closedBecause === undefined;
   const draining = undrainedOf(before, sets).length > 0;
   const booting = sets.new.some(({ health }) => health !== 'healthy');
-  const inFlight = draining || booting || before.nodes.some(({ health }) => health === 'suspect');
+  const inFlight =
+    draining || replacing.awaitsPods || booting || before.nodes.some(({ health }) => health === 'suspect');
   const calls = poolCallsIn(replacing.effects);
   const removing = calls.slice(0, before.writesAllowed).some(({ kind }) => kind === 'replace' || kind === 'retire');
 
@@ -71,7 +72,7 @@ function planNext(
     work: input.rollout.work,
     effects: [],
     findings: [],
-    activity: { phase, waitingFor: holdUp ?? launchErrorOf(input), busy: inFlight },
+    activity: { phase, waitingFor: holdUp?.text ?? launchErrorOf(input), busy: inFlight },
   };
 
   const stop = replacing.stop ?? launchesWrongRevision(input);

@@ -19,7 +19,11 @@ export interface NodeSets {
 export function whySkipped({ rollout: { work }, pool }: PlanInput, { node }: AssessedNode): string | undefined {
   const isProtected = pool.traits.protection !== 'automatic' && node.protected;
   const byOthers = isProtected && (work.undo.protectedExcept?.includes(node.id) ?? true);
-  return work.skipped[node.id] ?? (byOthers ? 'someone protected it from scale-in' : undefined);
+  return (
+    work.skipped[node.id] ??
+    work.podScan.hard[node.id]?.tie?.text ??
+    (byOthers ? 'someone protected it from scale-in' : undefined)
+  );
 }
 
 export function nodeSetsOf(input: PlanInput): NodeSets {

@@ -4,6 +4,8 @@ import type { PoolNode } from '../../model/pool.ts';
 import { countByZone, isEven, isFullest } from '../../model/zones.ts';
 import { type Effect, log, poolCallsIn, wake } from '../../state/effects.ts';
 import type { Work } from '../../state/work.ts';
+import type { Blocker } from '../drain/blockers.ts';
+import { awaitedPods } from '../drain/displaced.ts';
 import { advanceDrains, beginDrains } from '../drain/drain.ts';
 import { scanPods } from '../drain/pod-scan.ts';
 import { applyTimeouts } from '../drain/timeouts.ts';
@@ -13,6 +15,7 @@ import { type Admission, admitExcess, admitOutdated, drainsToCallOff, excessOf }
 import { fitCapacity } from './capacity.ts';
 import { type NodeSets, nodeSetsOf, surplusOf } from './node-sets.ts';
 import type { StepLimits } from './strategies.ts';
+import { type ZonalSurge, zonalSurgeOf } from './zonal-surge.ts';
 
 /** One step of replacing nodes. */
 export interface Replacing {
@@ -20,17 +23,23 @@ export interface Replacing {
   readonly effects: readonly Effect[];
   /** All that the limits allow has been done, and every new node is healthy. */
   readonly reached: boolean;
-  readonly holdUp?: string | undefined;
+  readonly holdUp?: Blocker | undefined;
+  /** Pods that we have moved run nowhere yet. */
+  readonly awaitsPods: boolean;
   /** A drain has timed out, and the rollout cannot go on. */
   readonly stop?: Finding | undefined;
 }
 
 /** Begins the drains of outdated nodes, and once none of those waits, of excess ones. */
-function admit(input: PlanInput, limits: StepLimits): Admission & { readonly stuck: boolean } {
+function admit(
+  input: PlanInput,
+  limits: StepLimits,
+  awaited: string | undefined,
+): Admission & { readonly stuck: boolean } {
   if (!input.resizable) return { admitted: [], stuck: false };
   const sets = nodeSetsOf(input);
-  const outdated = admitOutdated(input, sets, limits);
-  if (sets.waiting.length > 0) return { ...outdated, stuck: false };
+  const outdated = admitOutdated(input, sets, limits, awaited);
+  if (sets.waiting.length > 0 || awaited !== undefined) return { ...outdated, stuck: false };
   return { ...admitExcess(input, sets, limits), holdUp: outdated.holdUp };
 }
 
@@ -46,7 +55,9 @@ function removable(
     input.rollout.lifecycle.direction === 'forward' &&
     input.nodes.some(({ onTrial, health }) => onTrial && health === 'suspect');
   const surplus = surplusOf(input, sets, limits);
-  return empty.filter((one) => (one.down && one.onTrial) || surplus.has(one) || (limits.removes && !inDoubt));
+  const isDue = ({ node }: AssessedNode): boolean =>
+    limits.removes || input.rollout.work.drains[node.id]?.makesRoom === true;
+  return empty.filter((one) => (one.down && one.onTrial) || surplus.has(one) || (isDue(one) && !inDoubt));
 }
 
 function hasReached(input: PlanInput, sets: NodeSets, limits: StepLimits, excessIsStuck: boolean): boolean {
@@ -79,33 +90,67 @@ function nodeToRebalance({ rollout, pool, nodes, size }: PlanInput, sets: NodeSe
     .sort((a, b) => (b.launchedAt ?? 0) - (a.launchedAt ?? 0))[0];
 }
 
+/** Brings the notes on nodes and pods up to date, and calls off the drains that must not go on. */
+function takeStock(start: PlanInput, limits: StepLimits, displaced: Work['displaced']): PlanInput {
+  const { drains } = start.rollout.work;
+  const podScan = scanPods(start, nodeSetsOf(start));
+  const tied = Object.keys(drains).filter((id) => podScan.hard[id]?.tie);
+  return afterWork(start, {
+    podScan,
+    displaced,
+    drains: without(drains, [...tied, ...drainsToCallOff(start, limits)]),
+  });
+}
+
+function replacedAgain(replacing: Replacing, node: PoolNode, because: string, count: Partial<Work>): Replacing {
+  const { work, effects } = replacing;
+  return {
+    ...replacing,
+    work: { ...work, ...count, toReplace: [...work.toReplace, node.id] },
+    effects: [...effects, log('note', `is replaced again, because ${because}`, node.id), wake(0)],
+    reached: false,
+  };
+}
+
 /** Begins drains, takes them further, removes what is empty, and launches. Each part goes by the work of the last. */
 export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
-  const calledOff = afterWork(start, { drains: without(start.rollout.work.drains, drainsToCallOff(start, limits)) });
-  const scanned = afterWork(calledOff, { podScan: scanPods(calledOff, nodeSetsOf(calledOff).waiting) });
-  const { admitted, holdUp, stuck } = admit(scanned, limits);
-  const begun = beginDrains(scanned, admitted);
+  const awaited = awaitedPods(start);
+  const stocked = takeStock(start, limits, awaited.displaced);
+  const { admitted, holdUp, stuck } = admit(stocked, limits, awaited.waitingFor);
+  const begun = beginDrains(stocked, admitted);
 
-  const draining = afterWork(scanned, begun.work);
+  const draining = afterWork(stocked, begun.work);
   const sets = nodeSetsOf(draining);
   const advanced = advanceDrains(draining, sets.draining);
   const timedOut = applyTimeouts(afterWork(draining, advanced.work), sets.draining);
 
   const input = afterWork(draining, timedOut.work);
   const { work } = input.rollout;
+  const awaitsPods = awaited.waitingFor !== undefined || work.displaced !== undefined;
+  const mayLaunch = input.resizable && input.closedBecause === undefined;
+  const zonal: ZonalSurge = mayLaunch ? zonalSurgeOf(input, sets, limits) : { kind: 'fine' };
+  const launching = zonal.kind === 'launch-another' ? { ...limits, launchUpTo: sets.new.length + 1 } : limits;
   const writes = input.resizable
-    ? fitCapacity(input, sets, limits, removable(input, sets, limits, advanced.empty))
+    ? fitCapacity(input, sets, launching, removable(input, sets, limits, advanced.empty))
     : [];
-  const effects = [...begun.effects, ...advanced.effects, ...timedOut.effects, ...writes];
   const resizes = poolCallsIn(writes).some(({ kind }) => kind === 'resize');
-  const reached = input.resizable && !resizes && hasReached(input, sets, limits, stuck);
-
-  const uneven = reached && limits.removes && sets.waiting.length === 0 ? nodeToRebalance(input, sets) : undefined;
-  if (!uneven) return { work, effects, reached, holdUp, stop: timedOut.stop };
-  const note = log('note', `is replaced again, because zone ${uneven.zone} ended with too many nodes`, uneven.id);
-  return {
-    work: { ...work, toReplace: [...work.toReplace, uneven.id], rebalanced: work.rebalanced + 1 },
-    effects: [...effects, note, wake(0)],
-    reached: false,
+  const replacing: Replacing = {
+    work,
+    effects: [...begun.effects, ...advanced.effects, ...timedOut.effects, ...writes],
+    reached: input.resizable && !resizes && !awaitsPods && hasReached(input, sets, limits, stuck),
+    holdUp,
+    awaitsPods,
+    stop: timedOut.stop ?? awaited.stop,
   };
+
+  if (zonal.kind === 'replace') {
+    const because = `no volume that must move is in zone ${zonal.node.zone}`;
+    return replacedAgain(replacing, zonal.node, because, { zoneDraws: (work.zoneDraws ?? 0) + 1 });
+  }
+  const uneven =
+    replacing.reached && limits.removes && sets.waiting.length === 0 ? nodeToRebalance(input, sets) : undefined;
+  if (!uneven) return replacing;
+  return replacedAgain(replacing, uneven, `zone ${uneven.zone} ended with too many nodes`, {
+    rebalanced: work.rebalanced + 1,
+  });
 }

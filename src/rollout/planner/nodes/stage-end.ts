@@ -1,4 +1,4 @@
-import { counted, listed, withWayOut } from '../../model/wording.ts';
+import { counted, listed, thenResume, withWayOut } from '../../model/wording.ts';
 import { wake } from '../../state/effects.ts';
 import { isWrongRevision } from '../../state/roles.ts';
 import { hasSoaks, nextStage } from '../../state/stages.ts';
@@ -15,16 +15,21 @@ function nodesLeft(input: PlanInput, sets: NodeSets): Finding | undefined {
   const standby = pool.nodes.filter(({ state, revision }) => state === 'standby' && isWrongRevision(rollout, revision));
   // Once our protection is lifted, a scale-in that we delayed would take these undrained.
   const overSize = nodes.length > rollout.work.ledger.desired && rollout.lifecycle.direction !== 'abort';
-  const stuck = overSize ? [...sets.new, ...sets.unchanged].filter(({ node }) => node.id in rollout.work.skipped) : [];
+  const stuck = overSize
+    ? [...sets.new, ...sets.unchanged].filter(
+        ({ node }) => node.id in rollout.work.skipped || rollout.work.podScan.hard[node.id]?.tie,
+      )
+    : [];
   const left = [
     ...[...sets.skipped, ...stuck].map((one) => `${one.node.id}: ${whySkipped(input, one)}`),
     ...standby.map(({ id }) => `${id}: it is in standby`),
   ];
   if (left.length === 0) return undefined;
   const cause = `${counted(left.length, 'node')} could not be taken out. ${listed(left, 3, '; ')}.`;
+  const tie = Object.values(rollout.work.podScan.hard).find((difficulty) => difficulty.tie)?.tie;
   const text = withWayOut(
     cause,
-    `Mend that, then run: noderoll resume ${poolName}. To give up: noderoll abort ${poolName}`,
+    `${thenResume(tie?.wayOut ?? 'Mend that', poolName)}. To give up: noderoll abort ${poolName}`,
   );
   return { kind: 'obstacle', cause: 'nodes-left', text };
 }

@@ -1,6 +1,7 @@
 import { MINUTE_MS } from '../../model/policy.ts';
-import { counted, withWayOut } from '../../model/wording.ts';
+import { counted, thenResume, withWayOut } from '../../model/wording.ts';
 import { poolCallsIn } from '../../state/effects.ts';
+import type { Blocker } from '../drain/blockers.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { PlanResult } from '../planner.ts';
 import { trimSurge } from './capacity.ts';
@@ -12,14 +13,17 @@ const LAUNCH_PATIENCE_MS = MINUTE_MS;
  * Nothing is in flight and nothing can begin. This waits for a while, and then halts. `input.writesAllowed` is what the
  * rest of the step has left over.
  */
-export function planStall(input: PlanInput, holdUp: string | undefined): PlanResult {
+export function planStall(input: PlanInput, given: Blocker | undefined): PlanResult {
   const { rollout, nodes, pool, poolName, size, now } = input;
   const { ledger, launchError, surgeLimit, stalledSince = now } = rollout.work;
+  const cordoned = nodes.find(({ role, kube }) => role === 'new' && kube?.cordoned);
+  const holdUp =
+    given ?? (cordoned && { text: `${cordoned.node.id}, which someone has cordoned`, wayOut: 'Uncordon it' });
   const short = ledger.desired - nodes.length;
   const [error = launchError] = pool.launchErrors;
   const lacking =
     short > 0 ? `${counted(short, 'node')} that the cloud has not launched${error ? `: ${error}` : ''}` : error;
-  const waitingFor = holdUp ?? pool.busy ?? lacking ?? 'enough healthy nodes to drain another';
+  const waitingFor = holdUp?.text ?? pool.busy ?? lacking ?? 'enough healthy nodes to drain another';
   const waiting: PlanResult = {
     work: { ...rollout.work, stalledSince },
     effects: [],
@@ -40,7 +44,7 @@ export function planStall(input: PlanInput, holdUp: string | undefined): PlanRes
   }
 
   const wayOut = holdUp
-    ? `Mend that and run: noderoll resume ${poolName}. To give up: noderoll abort ${poolName}`
+    ? `${thenResume(holdUp.wayOut, poolName)}. To give up: noderoll abort ${poolName}`
     : `Make room and run: noderoll resume ${poolName}. To roll without extra nodes: noderoll abort ${poolName}, set maxUnavailable above 0, and start again`;
   const text = withWayOut(`Gave up waiting for ${waitingFor}.`, wayOut);
   return { ...waiting, findings: [{ kind: 'obstacle', cause: 'no-capacity', text }] };

@@ -1,0 +1,95 @@
+import type { Cluster, Machine } from '../../ports/cluster.ts';
+import { explain, Failure } from '../../ports/failure.ts';
+import type { Site } from '../../ports/site.ts';
+import {
+  type ClusterView,
+  followUps,
+  nodesToInspect,
+  type Observation,
+  type PoolRecord,
+  type PoolView,
+  type Rollout,
+} from '../../rollout/index.ts';
+
+export type ClusterPart = Pick<
+  Observation,
+  | 'cluster'
+  | 'clusterError'
+  | 'pods'
+  | 'workloads'
+  | 'peers'
+  | 'daemons'
+  | 'localVolumes'
+  | 'attachments'
+  | 'blindSpots'
+>;
+
+export const NO_CLUSTER: ClusterPart = {
+  pods: new Map(),
+  workloads: new Map(),
+  peers: new Map(),
+  localVolumes: new Map(),
+  attachments: new Map(),
+  blindSpots: [],
+};
+
+/** Asks only if there is something to ask about. */
+async function about<T, R>(
+  subjects: readonly T[],
+  read: (subjects: readonly T[]) => Promise<R> | undefined,
+): Promise<R | undefined> {
+  return subjects.length > 0 ? read(subjects) : undefined;
+}
+
+/** The pods of the nodes in flight, and what those pods lead to. */
+async function inspect(
+  api: Cluster,
+  rollout: Rollout,
+  pool: PoolView,
+  cluster: ClusterView,
+  at: number,
+): Promise<ClusterPart> {
+  const nodes = nodesToInspect(rollout, pool, cluster, at);
+  const [pods = NO_CLUSTER.pods, daemons, localVolumes = NO_CLUSTER.localVolumes] = await Promise.all([
+    about(nodes.pods, (names) => api.pods(names)),
+    about(nodes.daemonsFor, (some) => api.daemonsFor?.(some)),
+    about(nodes.localVolumesOf, (some) => api.localVolumes?.(some)),
+  ]);
+  const next = followUps(rollout, pool, cluster, pods, at);
+  // With no list of DaemonSets to go by, those of the old nodes are expected, as long as they still exist.
+  const expected = !daemons && nodes.daemonsFor.length > 0 ? (rollout.health.baseline?.daemons ?? []) : [];
+  const [workloads = NO_CLUSTER.workloads, attachments = NO_CLUSTER.attachments] = await Promise.all([
+    about([...next.workloads, ...expected], (keys) => api.workloads(keys)),
+    about(next.volumesOf, (names) => api.attachments(names)),
+  ]);
+  const homeless = [...workloads].flatMap(([key, { unschedulable }]) => (unschedulable ? [key] : []));
+  const peers =
+    (await about([...new Set([...next.peers, ...homeless])], (keys) => api.peers?.(keys))) ?? NO_CLUSTER.peers;
+  return { cluster, pods, workloads, peers, daemons, localVolumes, attachments, blindSpots: [] };
+}
+
+export async function readCluster(
+  site: Site,
+  { rollout, requests }: PoolRecord,
+  view: PoolView,
+  at: number,
+): Promise<ClusterPart> {
+  if (!site.cluster) return NO_CLUSTER;
+  const listed = new Set(view.nodes.map(({ id }) => id));
+  const gone = Object.entries(rollout?.work.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
+  const machines: Machine[] = [...view.nodes, ...gone.map(([id, { providerId }]) => ({ id, providerId }))];
+  try {
+    const api = await site.cluster();
+    const cluster = await api.nodes(machines);
+    const part = rollout ? await inspect(api, rollout, view, cluster, at) : { ...NO_CLUSTER, cluster };
+    const asked = (rollout && !rollout.health.baseline) || requests.some(({ kind }) => kind === 'examine');
+    return asked ? { ...part, blindSpots: (await api.blindSpots?.()) ?? [] } : part;
+  } catch (error) {
+    // A rollout must still be able to pin its pool when the change has broken the cluster, or our rights in it.
+    if (rollout && error instanceof Failure && error.kind === 'unanswered')
+      return { ...NO_CLUSTER, clusterError: error.message };
+    if (rollout && error instanceof Failure && error.kind === 'denied')
+      return { ...NO_CLUSTER, clusterError: explain(error) };
+    throw error;
+  }
+}

@@ -1,0 +1,102 @@
+import { type ClusterNode, mustMove, type PodState } from '../model/cluster.ts';
+import type { Observation } from '../model/observation.ts';
+import { isExtendedResource } from '../model/placement.ts';
+import type { Baseline } from '../state/baseline.ts';
+import type { Rollout } from '../state/rollout.ts';
+import { isUnready, settleMsOf, templateOf } from './pod-trouble.ts';
+import type { NodeReading } from './reading.ts';
+
+// Learning what the old nodes are like, and what was broken before we began.
+
+/** This many broken pods of one template count as all of them. */
+const MOST_BROKEN = 50;
+
+/** In place of a template, for a DaemonSet that wants a pod on a node and has none. */
+export const NO_POD = { template: 'missing' };
+
+function inAll(lists: readonly (readonly string[])[]): string[] {
+  return (lists[0] ?? []).filter((item) => lists.every((list) => list.includes(item)));
+}
+
+function union(known: readonly string[], more: readonly string[]): readonly string[] {
+  return more.every((item) => known.includes(item)) ? known : [...new Set([...known, ...more])];
+}
+
+function firstLook(controls: readonly NodeReading[]): Baseline {
+  const nodes = controls.flatMap(({ kube }) => kube ?? []);
+  const podsByNode = controls.flatMap(({ pods }) => (pods ? [pods] : []));
+  const taints = nodes.flatMap((kube) => kube.taints?.map(({ key }) => key) ?? []);
+  const offersOf = ({ offers = {} }: ClusterNode): string[] =>
+    Object.keys(offers).filter((name) => isExtendedResource(name) && offers[name] !== 0);
+  // A balancer may check an ingress pod's host port. A new node then passes only once such a pod has moved to it.
+  const checksPods =
+    podsByNode.length > 0 && podsByNode.every((pods) => pods.some((pod) => mustMove(pod) && pod.usesHostPort));
+  return {
+    taints: [...new Set(taints)].filter((key) => taints.filter((other) => other === key).length * 2 > nodes.length),
+    offered: inAll(nodes.map(offersOf)),
+    balancers: checksPods ? [] : inAll(controls.map(({ node }) => node.healthyIn ?? [])),
+    daemons: inAll(
+      podsByNode.map((pods) => pods.flatMap(({ kind, workload }) => (kind === 'daemon' && workload) || [])),
+    ),
+    readyDaemons: [],
+    tolerated: [],
+    requested: [],
+    broken: {},
+  };
+}
+
+/** A pod that flaps is broken even at a moment when it is Ready. */
+export function wasBrokenBefore({ startedAt, policy }: Rollout, pod: PodState, at: number): boolean {
+  if ((pod.createdAt ?? 0) > startedAt || pod.goneBy !== undefined) return false;
+  return (
+    pod.crashedLately === true ||
+    (isUnready(pod) && (pod.crashing !== undefined || at - (pod.unreadySince ?? 0) >= settleMsOf(policy)))
+  );
+}
+
+function withBroken(broken: Baseline['broken'], template: string, name: string): Baseline['broken'] {
+  const names = broken[template] ?? [];
+  return names.includes(name) || names.length >= MOST_BROKEN ? broken : { ...broken, [template]: [...names, name] };
+}
+
+/** The baseline, with what this step's reads of old nodes add to it. */
+export function baselineAfter(
+  rollout: Rollout,
+  nodes: readonly NodeReading[],
+  observation: Observation,
+): Baseline | undefined {
+  const known = rollout.health.baseline;
+  if (observation.clusterError !== undefined) return known;
+  const controls = nodes.filter(
+    ({ node, onTrial, kube, pods }) =>
+      !onTrial && (!known || pods) && node.state === 'running' && kube?.ready !== false,
+  );
+  const baseline = known ?? firstLook(controls);
+  let { broken, readyDaemons, tolerated, requested } = baseline;
+  for (const { kube, pods = [] } of controls) {
+    for (const pod of pods) {
+      const { workload, kind, ready, tolerations, requests } = pod;
+      if (workload && wasBrokenBefore(rollout, pod, observation.at))
+        broken = withBroken(broken, templateOf(workload, pod), pod.name);
+      if (workload && kind === 'daemon' && ready) readyDaemons = union(readyDaemons, [templateOf(workload, pod)]);
+      if (!mustMove(pod)) continue;
+      if (tolerations?.length)
+        tolerated = union(
+          tolerated,
+          tolerations.flatMap(({ key }) => key || []),
+        );
+      if (requests) requested = union(requested, Object.keys(requests).filter(isExtendedResource));
+    }
+    const wanted = (!known && kube && observation.daemons?.get(kube.name)) || [];
+    for (const key of wanted.filter((key) => !pods.some(({ workload }) => workload === key))) {
+      broken = withBroken(broken, templateOf(key, NO_POD), kube?.name ?? '');
+    }
+  }
+  return { ...baseline, broken, readyDaemons, tolerated, requested };
+}
+
+/** Whether half or more of a template's `pods` were broken before the rollout. It is then no evidence at all. */
+export function wasMostlyBroken(baseline: Baseline | undefined, template: string, pods: number): boolean {
+  const broken = baseline?.broken[template]?.length ?? 0;
+  return broken > 0 && (broken >= MOST_BROKEN || broken * 2 >= pods);
+}

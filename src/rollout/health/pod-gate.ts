@@ -1,0 +1,116 @@
+import type { ById } from '../model/by-id.ts';
+import { mustMove, nameOf, type Peer, type Pod, type WorkloadKey } from '../model/cluster.ts';
+import type { Observation } from '../model/observation.ts';
+import type { Policy } from '../model/policy.ts';
+import type { Doubt } from '../state/health.ts';
+import { sizeOf } from '../state/ledger.ts';
+import type { Rollout } from '../state/rollout.ts';
+import { wasMostlyBroken } from './baseline.ts';
+import { type Comparison, compare, isOldNews, whyNoControl } from './blame.ts';
+import { describeTrouble, isUnready, templateOf, troubleOf } from './pod-trouble.ts';
+import { failing, type NodeReading, type Reading, unknown } from './reading.ts';
+import { isOverdue } from './streaks.ts';
+
+// Whether the pods on nodes on trial speak against those nodes.
+
+export interface PodEvidence {
+  /** By node id. A node that is missing here has nothing against it. */
+  readonly readings: ReadonlyMap<string, Reading>;
+  /** By template: pods that fail, with nothing to say that a node is the cause. */
+  readonly doubts: ById<Doubt>;
+  /** A pod on a healthy node has begun to crash, and may yet settle. */
+  readonly early: string | undefined;
+}
+
+/** Where the cluster cannot give a workload's pods, those that this step has read must do. */
+function peersOf({ peers, pods }: Observation, key: WorkloadKey): readonly Peer[] {
+  const read = [...pods].flatMap(([nodeName, onNode]) =>
+    onNode.flatMap((pod) => (pod.workload === key ? [{ ...pod, nodeName }] : [])),
+  );
+  const uids = new Set(read.map(({ uid }) => uid));
+  return [...read, ...(peers.get(key) ?? []).filter(({ uid }) => !uids.has(uid))];
+}
+
+/** A booting node's DaemonSet pods have until its `bootTimeout`, unless they crash. */
+export function troubleOnNode(
+  policy: Policy,
+  pod: Pod,
+  { kube, before }: Pick<NodeReading, 'kube' | 'before'>,
+  at: number,
+): 'failing' | 'early' | 'starting' | undefined {
+  const trouble = troubleOf(pod, policy, at, kube?.readySince);
+  if (pod.kind !== 'daemon' || before?.wasHealthy !== false || !isUnready(pod)) return trouble;
+  return isOverdue(before, policy.health, at) || (pod.crashing && trouble === 'failing') ? 'failing' : 'starting';
+}
+
+function faultOf(pod: Pod, workload: WorkloadKey, template: string, booting: boolean): Reading {
+  const detail = `${pod.kind === 'daemon' ? 'DaemonSet ' : ''}${describeTrouble(pod)}, unlike on old nodes`;
+  const failedPod = { workload, template, moves: mustMove(pod), stuck: pod.crashing === undefined };
+  return { kind: 'fail', detail, failedPod, certain: booting && pod.crashing !== undefined };
+}
+
+export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observation: Observation): PodEvidence {
+  const { policy, health, work } = rollout;
+  const { at, workloads } = observation;
+  const onTrial = nodes.filter(({ onTrial, kube }) => onTrial && kube);
+  let byName: ReadonlyMap<string, NodeReading> | undefined;
+  const comparisons = new Map<string, Comparison>();
+  const comparisonOf = (workload: WorkloadKey, template: string): Comparison => {
+    byName ??= new Map(onTrial.map((one) => [one.kube?.name ?? '', one]));
+    const seen =
+      comparisons.get(template) ?? compare(rollout, workload, template, peersOf(observation, workload), byName, at);
+    comparisons.set(template, seen);
+    return seen;
+  };
+  /** A `resume` accepts the pods that were failing when it was typed, and no more than those. */
+  const isAccepted = ({ template, failing, isDaemon }: Comparison): boolean => {
+    const doubt = health.doubts?.[template];
+    return doubt?.accepted === true && (isDaemon || failing <= doubt.pods);
+  };
+
+  const readings = new Map<string, Reading>();
+  const doubts: Record<string, Doubt> = {};
+  const blamed = new Set<string>();
+  let early: string | undefined;
+  for (const one of onTrial) {
+    const booting = one.before?.wasHealthy === false;
+    const found: Reading[] = [];
+    for (const pod of one.reading.kind === 'pass' ? (one.pods ?? []) : []) {
+      const { workload } = pod;
+      const trouble = troubleOnNode(policy, pod, one, at);
+      // A Job's pods are meant to end, and may fail.
+      if (!trouble || !workload || !(pod.kind === 'daemon' || workloads.has(workload))) continue;
+      const template = templateOf(workload, pod);
+      if (trouble === 'starting') {
+        const ignored =
+          wasMostlyBroken(health.baseline, template, sizeOf(work.ledger)) || health.doubts?.[template]?.accepted;
+        if (!ignored) found.push(failing(`DaemonSet pod ${nameOf(pod)} is not Ready`));
+        continue;
+      }
+      const seen = comparisonOf(workload, template);
+      if (isOldNews(rollout, seen) || isAccepted(seen)) continue;
+      if (trouble === 'early') {
+        if (!booting && one.role === 'new') early ??= describeTrouble(pod);
+        continue;
+      }
+      const noControl = whyNoControl(rollout, workload, pod, one.node.revision, seen);
+      if (noControl === undefined) {
+        blamed.add(template);
+        found.unshift(faultOf(pod, workload, template, booting));
+        continue;
+      }
+      const text = `${describeTrouble(pod)}, ${noControl}`;
+      doubts[template] = { workload, text, pods: Math.max(1, seen.failing) };
+      if (booting) found.push(unknown(text));
+    }
+    if (found[0]) readings.set(one.node.id, found[0]);
+  }
+
+  // A doubt lasts while its pods fail, also on a node whose pods this step has not read.
+  for (const [template, doubt] of Object.entries(health.doubts ?? {})) {
+    if (template in doubts || blamed.has(template)) continue;
+    const seen = observation.clusterError === undefined ? comparisonOf(doubt.workload, template) : undefined;
+    if (!seen || (seen.failing > 0 && !isOldNews(rollout, seen))) doubts[template] = doubt;
+  }
+  return { readings, doubts, early };
+}

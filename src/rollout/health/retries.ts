@@ -1,0 +1,77 @@
+import type { ById } from '../model/by-id.ts';
+import type { Peer } from '../model/cluster.ts';
+import type { Observation } from '../model/observation.ts';
+import { SECOND_MS } from '../model/policy.ts';
+import { type Effect, log } from '../state/effects.ts';
+import { isHalted } from '../state/halts.ts';
+import type { Doubt, Retry } from '../state/health.ts';
+import type { Rollout } from '../state/rollout.ts';
+import type { AssessedNode } from './assess.ts';
+import { describeTrouble, troubleOf } from './pod-trouble.ts';
+import type { Reading } from './reading.ts';
+
+// A pod that runs on an old node proves little about one that must start now: the registry may be down, or a Secret gone.
+// So a node that has failed by a pod is drained first, and its failure counts once the pod has started elsewhere.
+
+/** Kubernetes keeps a pod's creation to the second, and on a clock of its own. */
+const CLOCK_SLACK_MS = 5 * SECOND_MS;
+
+/** Whether the pod that failed this node can be tried on an old one. If not, the failure counts at once. */
+export function canRetry(
+  rollout: Rollout,
+  { failedPod }: Reading,
+  nodes: readonly AssessedNode[],
+  observation: Observation,
+): boolean {
+  const weDrain = rollout.lifecycle.direction === 'forward' && !isHalted(rollout) && !observation.pool.upgrade;
+  const hasOldNode = nodes.some(({ onTrial, kube }) => !onTrial && kube?.ready);
+  return failedPod?.moves === true && weDrain && hasOldNode && observation.peers.has(failedPod.workload);
+}
+
+export interface RetriesJudged {
+  readonly open: ById<Retry>;
+  /** How many failures count from now on. */
+  readonly confirmed: number;
+  /** A pod that never started on a new node has started on an old one. A second node would take as long again. */
+  readonly decisive: boolean;
+  /** The templates that fail on old nodes too. */
+  readonly doubts: ById<Doubt>;
+  readonly effects: readonly Effect[];
+}
+
+export function judgeRetries(
+  rollout: Rollout,
+  nodes: readonly AssessedNode[],
+  observation: Observation,
+): RetriesJudged {
+  const { policy, health } = rollout;
+  const { at, peers, clusterError } = observation;
+  const retries = Object.entries(health.retries ?? {});
+  const trial = new Set(retries.length > 0 ? nodes.flatMap(({ onTrial, kube }) => (onTrial && kube?.name) || []) : []);
+  const open: Record<string, Retry> = {};
+  const doubts: Record<string, Doubt> = {};
+  const effects: Effect[] = [];
+  let [confirmed, decisive] = [0, false];
+
+  for (const [id, retry] of retries) {
+    const { workload, template, since, stuck } = retry;
+    const successors = (peers.get(workload) ?? []).filter(
+      ({ createdAt = 0, nodeName, goneBy }) => createdAt >= since - CLOCK_SLACK_MS && nodeName && goneBy === undefined,
+    );
+    const onOld = successors.filter(({ nodeName = '' }) => !trial.has(nodeName));
+    const failingOnOld = onOld.filter((pod) => troubleOf(pod, policy, at) === 'failing');
+    // A pod that crashes after a few seconds is Ready until it does.
+    const hasStarted = (pod: Peer): boolean => pod.ready && !pod.crashedLately;
+    const startedOnOld = onOld.some(hasStarted);
+    const [failed] = failingOnOld;
+    if (failed && !startedOnOld) {
+      const text = `${describeTrouble(failed)}, on an old node as on a new one`;
+      doubts[template] = { workload, text, pods: failingOnOld.length };
+      effects.push(log('note', `is not counted as failed: ${text}`, id));
+    } else if (successors.some(hasStarted) || (clusterError === undefined && at - since > policy.drain.timeoutMs)) {
+      confirmed += 1;
+      decisive ||= stuck && startedOnOld;
+    } else open[id] = retry;
+  }
+  return { open, confirmed, decisive, doubts, effects };
+}

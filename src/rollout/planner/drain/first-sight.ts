@@ -1,0 +1,39 @@
+import { templateOf } from '../../health/pod-trouble.ts';
+import type { Pod, WorkloadKey } from '../../model/cluster.ts';
+import type { Drain } from '../../state/work.ts';
+import type { PlanInput } from '../plan-input.ts';
+
+/** What a drain notes at the first sight of its cordon, before anything is evicted: all that it will have to wait for. */
+export function noteFirstSight(
+  { rollout, workloads: known, now }: PlanInput,
+  drain: Drain,
+  pods: readonly Pod[],
+): Drain {
+  const workloads: Record<WorkloadKey, Drain['workloads'][string]> = {};
+  const had: Record<WorkloadKey, number> = {};
+  const placeBound = new Set<WorkloadKey>();
+  for (const pod of pods) {
+    const key = pod.workload;
+    const workload = key === undefined ? undefined : known.get(key);
+    // The only pod of an unknown owner, and one that may end, is a task and no member of anything.
+    if (key === undefined || !workload || (workload.counted && workload.desired === 1 && pod.mayComplete)) continue;
+    if (workload.counted) had[key] = workload.desired;
+    if (pod.spreads || pod.zonal || pod.localVolumes?.length) placeBound.add(key);
+
+    // A pod that was broken before may be Ready at this moment, and need not be so again.
+    const broken = rollout.health.baseline?.broken[templateOf(key, pod)]?.length ?? 0;
+    const [lacked = 0, here = 0, ranAs] = workloads[key] ?? [];
+    const lacks = Math.max(lacked, broken, workload.desired - workload.ready);
+    const template = ranAs ?? (pod.ready && !pod.crashedLately ? (pod.template ?? '') : undefined);
+    workloads[key] = template === undefined ? [lacks, here + 1] : [lacks, here + 1, template];
+  }
+  return {
+    ...drain,
+    cordonedAt: now,
+    tolerant: pods.filter((pod) => pod.toleratesCordon).map((pod) => pod.uid),
+    volumes: [...new Set(pods.flatMap((pod) => pod.volumes))],
+    workloads,
+    had: Object.keys(had).length > 0 ? had : undefined,
+    placeBound: placeBound.size > 0 ? [...placeBound] : undefined,
+  };
+}

@@ -1,0 +1,22 @@
+import type * as z from 'zod';
+import { byId, fields, ids } from './fields.ts';
+
+/** What the old nodes were like: the control for rule 11. It outlasts them. */
+export const baselineSchema = fields({
+  /** The keys of the taints that most of them had. */
+  taints: ids,
+  /** The extended resources that all of them offered. */
+  offered: ids,
+  /** The load balancers in which all of them were healthy, by no pod that would move. */
+  balancers: ids,
+  /** The DaemonSets that had a pod on each of them. */
+  daemons: ids,
+  /** The templates of DaemonSet pods that were Ready there. */
+  readyDaemons: ids,
+  /** Of their pods that would move: the taints that one tolerates by name, and the extended resources that one requests. */
+  tolerated: ids,
+  requested: ids,
+  /** By template, the pods from before the rollout that were failing there. */
+  broken: byId(ids),
+});
+export type Baseline = z.infer<typeof baselineSchema>;
