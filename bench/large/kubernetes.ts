@@ -26,6 +26,8 @@ const MANAGED = filler(3, (index) => ({
   fieldsV1: Object.fromEntries(filler(30, () => ({})).map((value, key) => [`f:field-${key}`, value])),
 }));
 const ENV = filler(15, (index) => ({ name: `SETTING_${index}`, value: `the value of setting ${index}` }));
+const ROOM = { cpu: '7910m', memory: '31482216Ki', 'ephemeral-storage': '95491281146', pods: '110' };
+const resources = { requests: { cpu: '100m', memory: '256Mi' } };
 const condition = (type: string, status: string): object => ({
   type,
   status,
@@ -63,7 +65,7 @@ export function apiServer(instances: readonly Instance[]): (method: string, url:
         managedFields: MANAGED,
       },
       spec: withoutNulls({ providerID: `aws:///${zone}/${id}`, ...patch?.spec }),
-      status: { conditions, images: IMAGES, nodeInfo: { kubeletVersion: 'v1.34.0' } },
+      status: { conditions, allocatable: ROOM, images: IMAGES, nodeInfo: { kubeletVersion: 'v1.34.0' } },
     };
   }
 
@@ -71,7 +73,7 @@ export function apiServer(instances: readonly Instance[]): (method: string, url:
     const name = `${nodeName}-${slot}`;
     const app = `app-${Math.floor(indexOf(nodeName) / 10)}-${slot}`;
     const deletionTimestamp = evicted.has(name) ? new Date(Date.now() + 30_000).toISOString() : undefined;
-    const ownerReferences = [{ kind: 'ReplicaSet', name: app, controller: true }];
+    const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name: app, controller: true }];
     return {
       metadata: {
         name,
@@ -83,7 +85,7 @@ export function apiServer(instances: readonly Instance[]): (method: string, url:
         deletionTimestamp,
         managedFields: MANAGED,
       },
-      spec: { nodeName, containers: [{ name: 'app', image: 'app', env: ENV }] },
+      spec: { nodeName, containers: [{ name: 'app', image: 'app', env: ENV, resources }] },
       status: {
         phase: 'Running',
         conditions: ['Initialized', 'ContainersReady', 'Ready'].map((type) => condition(type, 'True')),
@@ -92,7 +94,8 @@ export function apiServer(instances: readonly Instance[]): (method: string, url:
   }
 
   function controller(namespace: string, kind: string, name: string): object {
-    const ownerReferences = kind === 'replicasets' ? [{ kind: 'Deployment', name, controller: true }] : [];
+    const ownerReferences =
+      kind === 'replicasets' ? [{ apiVersion: 'apps/v1', kind: 'Deployment', name, controller: true }] : [];
     return {
       metadata: { name, namespace, uid: name, resourceVersion: '1', ownerReferences, managedFields: MANAGED },
       spec: {
@@ -128,8 +131,13 @@ export function apiServer(instances: readonly Instance[]): (method: string, url:
         items: instances.slice(start, end).map(node),
       };
     }
-    if (parts[2] === 'apps') return controller(parts[5] ?? '', beforeLast, last);
+    if (parts[2] === 'apps' && last !== 'daemonsets') return controller(parts[5] ?? '', beforeLast, last);
     if (last !== 'pods') return { metadata: {}, items: [] };
+    const app = searchParams.get('labelSelector')?.match(/app-(\d+)-(\d+)/);
+    if (app) {
+      const [first, slot] = [Number(app[1]) * 10, Number(app[2])];
+      return { metadata: {}, items: instances.slice(first, first + 10).map(({ id }) => pod(id, slot)) };
+    }
     const nodeName = searchParams.get('fieldSelector')?.split('=')[1];
     if (nodeName === undefined) throw new Error('all pods were listed');
     const count = instances[indexOf(nodeName)]?.version === 1 ? PODS_A_NODE : 0;

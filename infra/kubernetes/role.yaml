@@ -6,7 +6,9 @@ rules:
   - { apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete] }
   - { apiGroups: [""], resources: [pods], verbs: [list, delete] }
   - { apiGroups: [""], resources: [pods/eviction, events], verbs: [create] }
-  - { apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get] }
+  - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get] }
+  - { apiGroups: [""], resources: [persistentvolumes], verbs: [get, list] }
+  - { apiGroups: [apps], resources: [daemonsets], verbs: [get, list] }
   - { apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }

@@ -20,6 +20,8 @@ export interface Api {
   /** Undefined if there is no such object. */
   get<T>(path: string, schema: z.ZodType<T>, signal?: AbortSignal): Promise<T | undefined>;
   list<T>(path: string, schema: z.ZodType<T>, selectors?: Readonly<Record<string, string>>): Promise<T[]>;
+  /** As `list`, but it holds one page at a time, and asks for no more once the caller stops. */
+  scan<T>(path: string, schema: z.ZodType<T>, selectors?: Readonly<Record<string, string>>): AsyncIterable<T>;
 }
 
 /** Reads of one kind that may be under way together. */
@@ -93,6 +95,16 @@ export async function openApi(access: ClusterAccess, { clock, env }: { clock: Cl
     );
   }
 
+  async function* scan<T>(path: string, schema: z.ZodType<T>, selectors = {}): AsyncIterable<T> {
+    let next: string | undefined;
+    do {
+      const query = new URLSearchParams({ ...selectors, limit: String(PAGE_SIZE), ...(next && { continue: next }) });
+      const page = parse(pageSchema, jsonIn((await checked({ method: 'GET', path: `${path}?${query}` })).body), path);
+      for (const item of page.items ?? []) yield parse(schema, item, path);
+      next = page.metadata.continue;
+    } while (next);
+  }
+
   return {
     name,
     call,
@@ -101,15 +113,10 @@ export async function openApi(access: ClusterAccess, { clock, env }: { clock: Cl
       const reply = await checked({ method: 'GET', path, signal }, [404]);
       return reply.status === 404 ? undefined : parse(schema, jsonIn(reply.body), path);
     },
+    scan,
     async list<T>(path: string, schema: z.ZodType<T>, selectors = {}) {
       const items: T[] = [];
-      let next: string | undefined;
-      do {
-        const query = new URLSearchParams({ ...selectors, limit: String(PAGE_SIZE), ...(next && { continue: next }) });
-        const page = parse(pageSchema, jsonIn((await checked({ method: 'GET', path: `${path}?${query}` })).body), path);
-        for (const item of page.items ?? []) items.push(parse(schema, item, path));
-        next = page.metadata.continue;
-      } while (next);
+      for await (const item of scan(path, schema, selectors)) items.push(item);
       return items;
     },
   };

@@ -3,13 +3,15 @@ import type { Clock } from '../../ports/clock.ts';
 import type { Cluster } from '../../ports/cluster.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Api } from './api.ts';
+import { readDaemonsFor } from './daemons.ts';
 import { evict } from './eviction.ts';
 import { markPatch } from './marks.ts';
 import { sortNodes } from './nodes.ts';
 import { nodeSchema } from './objects.ts';
-import { missingPermissions } from './permissions.ts';
+import { readPeers } from './peers.ts';
+import { blindSpots, missingPermissions } from './permissions.ts';
 import { podReader } from './pods.ts';
-import { readAttachments } from './volumes.ts';
+import { localVolumeReader, readAttachments } from './volumes.ts';
 import { readWorkloads, restartWorkload } from './workloads.ts';
 
 const MARK_ATTEMPTS = 6;
@@ -31,8 +33,12 @@ export function kubernetesCluster(api: Api, pool: string, clock: Clock): Cluster
       return { name: api.name, version: version?.gitVersion ?? '', ...sortNodes(all, machines, pool) };
     },
     lacks: () => missingPermissions(api),
-    pods: podReader(api),
+    blindSpots: () => blindSpots(api),
+    pods: podReader(api, clock),
     workloads: (keys) => readWorkloads(api, keys),
+    peers: (keys) => readPeers(api, keys, clock.now()),
+    daemonsFor: (nodes) => readDaemonsFor(api, nodes),
+    localVolumes: localVolumeReader(api),
     attachments: (nodeNames) => readAttachments(api, nodeNames),
     async mark({ name, uid }, marks, signal) {
       const path = `/api/v1/nodes/${name}`;

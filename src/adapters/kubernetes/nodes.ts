@@ -3,6 +3,7 @@ import type { ClusterNode, ClusterView } from '../../rollout/model/cluster.ts';
 import { isTouched, marksOn, noteOn } from './marks.ts';
 import { matchNodes } from './matching.ts';
 import { isReady, type NodeObject } from './objects.ts';
+import { CORDON } from './placement.ts';
 
 /** The kubelet's and node-problem-detector's. Others add conditions for which True is good, so we name them. */
 const FAULTS_WHEN_TRUE = new Set([
@@ -43,6 +44,11 @@ function clusterNodeOf(node: NodeObject): ClusterNode {
     kubeletVersion: status.nodeInfo?.kubeletVersion ?? '',
     address: status.addresses.find(({ type }) => type === 'InternalIP')?.address,
     labels: metadata.labels,
+    taints: spec.taints
+      .filter(({ key, effect }) => effect !== 'PreferNoSchedule' && key !== CORDON.key)
+      .map(({ key, value, effect }) => ({ key, value, effect })),
+    offers: status.allocatable,
+    readySince: status.conditions.find(({ type, status }) => type === 'Ready' && status === 'True')?.lastTransitionTime,
   };
 }
 

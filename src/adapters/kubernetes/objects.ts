@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { resourcesSchema } from './resources.ts';
 
 /** The server leaves out what is empty. */
 export const listOf = <T extends z.ZodType>(item: T) =>
@@ -8,8 +9,10 @@ export const listOf = <T extends z.ZodType>(item: T) =>
     .transform((items) => items ?? []);
 export const labelsSchema = z.record(z.string(), z.string()).default({});
 export const optionalText = z.string().optional();
+/** For a member of which only the presence matters. */
+export const present = z.object({}).optional();
 export const count = z.number().default(0);
-const timeSchema = z
+export const timeSchema = z
   .string()
   .nullish()
   .transform((text) => (text ? Date.parse(text) : undefined));
@@ -24,7 +27,9 @@ export const metadataSchema = z.object({
   deletionTimestamp: timeSchema,
   labels: labelsSchema,
   annotations: labelsSchema,
-  ownerReferences: listOf(z.object({ kind: z.string(), name: z.string(), controller: z.boolean().optional() })),
+  ownerReferences: listOf(
+    z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), controller: z.boolean().optional() }),
+  ),
 });
 export type Metadata = z.infer<typeof metadataSchema>;
 
@@ -35,32 +40,12 @@ export const conditionsSchema = listOf(
     reason: optionalText,
     message: optionalText,
     lastHeartbeatTime: timeSchema,
+    lastTransitionTime: timeSchema,
   }),
 );
 
 export function isReady(conditions: z.infer<typeof conditionsSchema>): boolean {
   return conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-}
-
-export function controllerOf(metadata: Metadata): { kind: string; name: string } | undefined {
-  return metadata.ownerReferences.find(({ controller }) => controller);
-}
-
-const requirements = listOf(z.object({ key: z.string(), operator: z.string(), values: listOf(z.string()) }));
-
-export const nodeSelectorSchema = z.object({ nodeSelectorTerms: listOf(z.object({ matchExpressions: requirements })) });
-
-export const selectorSchema = z.object({ matchLabels: labelsSchema, matchExpressions: requirements });
-
-export function selects(selector: z.infer<typeof selectorSchema>, labels: Readonly<Record<string, string>>): boolean {
-  return (
-    Object.entries(selector.matchLabels).every(([key, value]) => labels[key] === value) &&
-    selector.matchExpressions.every(({ key, operator, values }) => {
-      const present = Object.hasOwn(labels, key);
-      const met = operator.endsWith('In') ? present && values.includes(labels[key] ?? '') : present;
-      return operator === 'In' || operator === 'Exists' ? met : !met;
-    })
-  );
 }
 
 export const nodeSchema = z.object({
@@ -69,10 +54,11 @@ export const nodeSchema = z.object({
     providerID: optionalText,
     unschedulable: z.boolean().default(false),
     // Loose, since a patch must send every taint back whole.
-    taints: listOf(z.looseObject({ key: z.string(), effect: z.string() })),
+    taints: listOf(z.looseObject({ key: z.string(), value: optionalText, effect: z.string() })),
   }),
   status: z.object({
     conditions: conditionsSchema,
+    allocatable: resourcesSchema,
     addresses: listOf(z.object({ type: z.string(), address: z.string() })),
     nodeInfo: z.object({ kubeletVersion: optionalText }).optional(),
   }),

@@ -1,51 +1,41 @@
 import pMap from 'p-map';
 import * as z from 'zod';
+import type { Clock } from '../../ports/clock.ts';
 import type { Budget, Pod } from '../../rollout/model/cluster.ts';
 import { type Api, CONCURRENCY } from './api.ts';
-import {
-  conditionsSchema,
-  controllerOf,
-  count,
-  isReady,
-  labelsSchema,
-  listOf,
-  metadataSchema,
-  nodeSelectorSchema,
-  optionalText,
-  selectorSchema,
-  selects,
-} from './objects.ts';
-import { type Volume, volumeFinder } from './volumes.ts';
+import { readBudgets } from './budgets.ts';
+import { doNotDisruptOf } from './do-not-disrupt.ts';
+import { count, listOf, metadataSchema, optionalText, present } from './objects.ts';
+import { ownerOf } from './owners.ts';
+import { CORDON, placementSchema, requirementsOf, spreads, tolerates } from './placement.ts';
+import { podStateSchema, stateOf } from './pod-state.ts';
+import { requestsOf, resourcesSchema } from './resources.ts';
+import { type Found, volumeFinder } from './volumes.ts';
 
+const resources = z.object({ requests: resourcesSchema }).default({ requests: {} });
 const containers = listOf(
   z.object({
-    ready: z.boolean().optional(),
-    restartCount: count,
-    state: z
-      .object({
-        waiting: z.object({ reason: optionalText }).optional(),
-        terminated: z.object({ reason: optionalText, exitCode: count }).optional(),
-      })
-      .optional(),
+    image: optionalText,
+    restartPolicy: optionalText,
+    resources,
+    ports: listOf(z.object({ hostPort: count })),
   }),
 );
-const present = z.object({}).optional();
 
-const podSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({
+/** The scheduler's binding leaves no entry, so a `nodeName` that has a manager came with the pod. */
+const namesItsNode = listOf(
+  z.object({ fieldsV1: z.object({ 'f:spec': z.object({ 'f:nodeName': present }).optional() }).optional() }),
+).transform((entries) => entries.some(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:nodeName']));
+
+const podSchema = podStateSchema.extend({
+  metadata: metadataSchema.extend({ managedFields: namesItsNode }),
+  spec: placementSchema.extend({
     terminationGracePeriodSeconds: z.number().default(30),
-    nodeSelector: labelsSchema,
-    affinity: z
-      .object({
-        nodeAffinity: z
-          .object({ requiredDuringSchedulingIgnoredDuringExecution: nodeSelectorSchema.optional() })
-          .optional(),
-      })
-      .optional(),
-    tolerations: listOf(
-      z.object({ key: optionalText, operator: optionalText, value: optionalText, effect: optionalText }),
-    ),
+    restartPolicy: z.string().default('Always'),
+    containers,
+    initContainers: containers,
+    resources,
+    overhead: resourcesSchema,
     volumes: listOf(
       z.object({
         name: z.string(),
@@ -55,128 +45,86 @@ const podSchema = z.object({
       }),
     ),
   }),
-  status: z.object({
-    phase: optionalText,
-    conditions: conditionsSchema,
-    initContainerStatuses: containers,
-    containerStatuses: containers,
-  }),
 });
 type PodObject = z.infer<typeof podSchema>;
 
-const budgetSchema = z.object({
-  metadata: z.object({ namespace: z.string(), name: z.string() }),
-  spec: z.object({ selector: selectorSchema.nullish() }),
-  status: z.object({ disruptionsAllowed: count, currentHealthy: count, desiredHealthy: count, expectedPods: count }),
-});
-type BudgetObject = z.infer<typeof budgetSchema>;
-
-/** Above this many namespaces, one list of the cluster's budgets is cheaper than one for each. */
-const FEW_NAMESPACES = 4;
-const CRASHES = /^(CrashLoopBackOff|ImagePullBackOff|ErrImage\w+|InvalidImageName|(Create|Run)Container\w*Error)$/;
-
-function crashOf({ status }: PodObject): string | undefined {
-  for (const { state, restartCount } of [...status.initContainerStatuses, ...status.containerStatuses]) {
-    if (CRASHES.test(state?.waiting?.reason ?? '')) return state?.waiting?.reason;
-    // Between two back-offs a crashing container shows as terminated.
-    if (restartCount > 1 && state?.terminated?.exitCode) return state.terminated.reason ?? 'Error';
-  }
-  return undefined;
+interface Claim {
+  readonly name: string;
+  /** It is made for the pod, and ends with it. */
+  readonly ephemeral: boolean;
+  readonly found: Found;
 }
 
-function doNotDisruptOf({ metadata: { annotations } }: PodObject): string | undefined {
-  const pleas = { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false', 'karpenter.sh/do-not-disrupt': 'true' };
-  return Object.entries(pleas).find(([key, value]) => annotations[key] === value)?.[0];
-}
-
-function toleratesCordon({ spec }: PodObject): boolean {
-  return spec.tolerations.some(({ key, operator, value, effect }) => {
-    if (effect && effect !== 'NoSchedule') return false;
-    return key
-      ? key === 'node.kubernetes.io/unschedulable' && (operator === 'Exists' || !value)
-      : operator === 'Exists';
+function claimsOf({ metadata, spec }: PodObject): Omit<Claim, 'found'>[] {
+  return spec.volumes.flatMap(({ name, ephemeral, persistentVolumeClaim }) => {
+    const claimName = ephemeral ? `${metadata.name}-${name}` : persistentVolumeClaim?.claimName;
+    return claimName ? [{ name: claimName, ephemeral: ephemeral !== undefined }] : [];
   });
 }
 
-/** Affinity terms are alternatives, so a key is required only if every term names it. */
-function requirementsOf({ spec }: PodObject): Record<string, string[]> {
-  const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
-  const choices = terms.map((term) => term.matchExpressions.filter(({ operator }) => operator === 'In'));
-  const required: Record<string, string[]> = {};
-  for (const { key } of choices[0] ?? []) {
-    const values = choices.map((choice) => choice.find((expression) => expression.key === key)?.values);
-    if (values.every(Boolean)) required[key] = [...new Set(values.flatMap((some) => some ?? []))];
-  }
-  for (const [key, value] of Object.entries(spec.nodeSelector)) required[key] = [value];
-  return required;
+const volumesOf = (claims: readonly Claim[]) =>
+  claims.flatMap(({ found }) => (typeof found === 'string' ? [] : [found]));
+
+function kindOf({ metadata }: PodObject): Pod['kind'] {
+  if ('kubernetes.io/config.mirror' in metadata.annotations) return 'mirror';
+  const owner = ownerOf(metadata);
+  // Another group's DaemonSet, such as OpenKruise's, also puts an evicted pod straight back.
+  return !owner ? 'bare' : /^DaemonSet[./]/.test(owner) ? 'daemon' : 'managed';
 }
 
-function claimsOf({ metadata, spec }: PodObject): string[] {
-  return spec.volumes.flatMap(({ name, ephemeral, persistentVolumeClaim }) =>
-    ephemeral ? [`${metadata.name}-${name}`] : (persistentVolumeClaim?.claimName ?? []),
-  );
-}
-
-function budgetOf({ metadata, status }: BudgetObject): Budget {
-  return {
-    name: `${metadata.namespace}/${metadata.name}`,
-    allowed: status.disruptionsAllowed,
-    healthy: status.currentHealthy,
-    required: status.desiredHealthy,
-    expected: status.expectedPods,
-  };
-}
-
-function podOf(pod: PodObject, budgets: readonly BudgetObject[], volumes: readonly Volume[]): Pod {
+function podOf(pod: PodObject, budgets: readonly Budget[], claims: readonly Claim[], now: number): Pod {
   const { metadata, spec, status } = pod;
-  const { namespace, name, uid } = metadata;
-  const owner = controllerOf(metadata);
-  const mirror = 'kubernetes.io/config.mirror' in metadata.annotations;
-  const finished = status.phase === 'Succeeded' || status.phase === 'Failed';
+  const state = stateOf(pod, now);
+  const kind = kindOf(pod);
+  const volumes = volumesOf(claims);
+  const lasting = claims.filter(({ ephemeral }) => !ephemeral);
+  // Before a pod starts and after it ends, a claim may well have no volume.
+  const unread = lasting.filter(
+    ({ found }) => found === 'unread' || (found === 'unbound' && state.phase === 'running'),
+  );
+  const ports = [...spec.initContainers, ...spec.containers].flatMap((container) => container.ports);
   return {
-    namespace,
-    name,
-    uid,
-    kind: mirror ? 'mirror' : !owner ? 'bare' : owner.kind === 'DaemonSet' ? 'daemon' : 'managed',
-    workload: owner && !mirror ? `${owner.kind}/${namespace}/${owner.name}` : undefined,
-    phase: finished ? 'finished' : status.phase === 'Pending' ? 'pending' : 'running',
-    ready: isReady(status.conditions),
-    crashing: finished ? undefined : crashOf(pod),
-    // The server sets this to the end of the grace period, not to the time of the request.
-    goneBy: metadata.deletionTimestamp,
+    ...state,
+    kind,
+    workload: kind === 'mirror' ? undefined : ownerOf(metadata),
     graceMs: spec.terminationGracePeriodSeconds * 1000,
-    budgets: budgets
-      .filter((budget) => budget.metadata.namespace === namespace)
-      .filter(({ spec: { selector } }) => selector && selects(selector, metadata.labels))
-      .map(budgetOf),
-    doNotDisrupt: doNotDisruptOf(pod),
-    toleratesCordon: toleratesCordon(pod),
+    budgets,
+    doNotDisrupt: doNotDisruptOf(metadata.annotations, Math.max(0, now - (status.startTime ?? now))),
+    toleratesCordon: tolerates(spec.tolerations, CORDON),
     emptyDir: spec.volumes.some(({ emptyDir }) => emptyDir),
-    volumes: volumes.map((volume) => volume.name),
+    volumes: volumes.map(({ name }) => name),
     zonal: volumes.some(({ zonal }) => zonal),
-    requires: requirementsOf(pod),
+    localVolumes: volumesOf(lasting).flatMap(({ name, local }) => (local ? [name] : [])),
+    unreadClaims: unread.map(({ name }) => `${metadata.namespace}/${name}`),
+    requires: requirementsOf(spec),
+    tolerations: spec.tolerations,
+    requests: requestsOf(spec),
+    pinnedToNode: kind === 'managed' && metadata.managedFields,
+    spreads: spreads(spec),
+    usesHostPort: spec.hostNetwork || ports.some(({ hostPort }) => hostPort > 0),
+    mayComplete: spec.restartPolicy !== 'Always',
   };
-}
-
-async function readBudgets(api: Api, pods: readonly PodObject[]): Promise<BudgetObject[]> {
-  const namespaces = [...new Set(pods.map(({ metadata }) => `/namespaces/${metadata.namespace}`))];
-  const scopes = namespaces.length > FEW_NAMESPACES ? [''] : namespaces;
-  return (await pMap(scopes, (scope) => api.list(`/apis/policy/v1${scope}/poddisruptionbudgets`, budgetSchema))).flat();
 }
 
 /** One list a node, which the server answers from an index. */
-export function podReader(api: Api): (nodeNames: readonly string[]) => Promise<Map<string, Pod[]>> {
+export function podReader(api: Api, clock: Clock): (nodeNames: readonly string[]) => Promise<Map<string, Pod[]>> {
   const findVolume = volumeFinder(api);
   const options = { concurrency: CONCURRENCY };
   return async (nodeNames) => {
     const onNode = (name: string) => api.list('/api/v1/pods', podSchema, { fieldSelector: `spec.nodeName=${name}` });
     const lists = await pMap(nodeNames, onNode, options);
-    const budgets = await readBudgets(api, lists.flat());
-    const claims = lists.flat().flatMap((pod) => claimsOf(pod).map((claim) => ({ pod, claim })));
-    const volumes = new Map<PodObject, Volume[]>(claims.map(({ pod }) => [pod, []]));
-    const found = await pMap(claims, ({ pod, claim }) => findVolume(pod.metadata, claim), options);
-    for (const [index, { pod }] of claims.entries()) if (found[index]) volumes.get(pod)?.push(found[index]);
-    const describe = (pod: PodObject): Pod => podOf(pod, budgets, volumes.get(pod) ?? []);
+    const pods = lists.flat();
+    const budgetsOf = await readBudgets(
+      api,
+      pods.map(({ metadata }) => metadata),
+    );
+    const wanted = pods.flatMap((pod) => claimsOf(pod).map((claim) => ({ pod, claim })));
+    const found = await pMap(wanted, ({ pod, claim }) => findVolume(pod.metadata, claim.name), options);
+    const claims = new Map<PodObject, Claim[]>(wanted.map(({ pod }) => [pod, []]));
+    for (const [index, { pod, claim }] of wanted.entries())
+      claims.get(pod)?.push({ ...claim, found: found[index] ?? 'unread' });
+    const now = clock.now();
+    const describe = (pod: PodObject): Pod => podOf(pod, budgetsOf(pod.metadata), claims.get(pod) ?? [], now);
     return new Map(nodeNames.map((name, index) => [name, (lists[index] ?? []).map(describe)]));
   };
 }

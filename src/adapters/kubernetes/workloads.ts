@@ -1,53 +1,59 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import { Failure } from '../../ports/failure.ts';
+import { Failure, unless } from '../../ports/failure.ts';
 import type { Workload, WorkloadKey } from '../../rollout/model/cluster.ts';
 import { type Api, CONCURRENCY } from './api.ts';
-import {
-  conditionsSchema,
-  controllerOf,
-  count,
-  metadataSchema,
-  optionalText,
-  selectorSchema,
-  selects,
-} from './objects.ts';
+import { type Controller, findController, readController } from './controllers.ts';
+import { conditionsSchema, isReady, metadataSchema, optionalText } from './objects.ts';
+import { ownerOf, partsOf } from './owners.ts';
+import { isFinished } from './pod-state.ts';
 
 const REVISION = 'deployment.kubernetes.io/revision';
-const KINDS = ['ReplicaSet', 'StatefulSet', 'Deployment'];
 
-const share = z.union([z.number(), z.string()]).optional();
-const controllerSchema = z.object({
+const memberSchema = z.object({
   metadata: metadataSchema,
-  spec: z.object({
-    replicas: z.number().default(1),
-    paused: z.boolean().optional(),
-    selector: selectorSchema,
-    strategy: z
-      .object({ type: optionalText, rollingUpdate: z.object({ maxSurge: share, maxUnavailable: share }).optional() })
-      .optional(),
-  }),
-  status: z.object({ readyReplicas: count, observedGeneration: count }),
+  status: z.object({ phase: optionalText, conditions: conditionsSchema }),
 });
-type Controller = z.infer<typeof controllerSchema> & { kind: string; path: string };
 
-const pendingSchema = z.object({ metadata: metadataSchema, status: z.object({ conditions: conditionsSchema }) });
-
-async function readController(api: Api, key: WorkloadKey, signal?: AbortSignal): Promise<Controller | undefined> {
-  const [kind = '', namespace, name] = key.split('/');
-  if (!KINDS.includes(kind)) return undefined;
-  const path = `/apis/apps/v1/namespaces/${namespace}/${kind.toLowerCase()}s/${name}`;
-  const found = await api.get(path, controllerSchema, signal);
-  return found && { ...found, kind, path };
+interface Tally {
+  pods: number;
+  ready: number;
+  unschedulable?: string | undefined;
 }
 
-/** The pod's own controller, and the Deployment above it if there is one. */
-async function readChain(api: Api, key: WorkloadKey, signal?: AbortSignal) {
-  const own = await readController(api, key, signal);
-  const owner = own && controllerOf(own.metadata);
-  if (!own || owner?.kind !== 'Deployment') return { own, top: own };
-  return { own, top: await readController(api, `Deployment/${own.metadata.namespace}/${owner.name}`, signal) };
+/** Counts a namespace's pods by owner, leaving out those that have ended or are about to. */
+async function tally(api: Api, namespace: string, selectors: Record<string, string>): Promise<Map<WorkloadKey, Tally>> {
+  const tallies = new Map<WorkloadKey, Tally>();
+  for await (const { metadata, status } of api.scan(`/api/v1/namespaces/${namespace}/pods`, memberSchema, selectors)) {
+    const key = ownerOf(metadata);
+    if (!key || metadata.deletionTimestamp || isFinished(status.phase)) continue;
+    const sum = tallies.get(key) ?? { pods: 0, ready: 0 };
+    const refusal = status.conditions.find(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
+    sum.pods += 1;
+    if (isReady(status.conditions)) sum.ready += 1;
+    if (refusal) sum.unschedulable ??= refusal.message ?? 'Unschedulable';
+    tallies.set(key, sum);
+  }
+  return tallies;
 }
+
+/** Lists each namespace once at most. */
+function tallier(api: Api, selectors: Record<string, string>): (key: WorkloadKey) => Promise<Tally> {
+  const listings = new Map<string, Promise<Map<WorkloadKey, Tally>>>();
+  return async (key) => {
+    const { namespace } = partsOf(key);
+    const listing = listings.get(namespace) ?? tally(api, namespace, selectors);
+    listings.set(namespace, listing);
+    return (await listing).get(key) ?? { pods: 0, ready: 0 };
+  };
+}
+
+function deploymentAbove({ metadata }: Controller): WorkloadKey | undefined {
+  const owner = ownerOf(metadata);
+  return owner && partsOf(owner).kind === 'Deployment' ? owner : undefined;
+}
+
+const nameOf = (key: WorkloadKey): string => key.replace('/', ' ');
 
 /** Of one replica, Kubernetes rounds any surge up to 1, and any unavailability below 100% down to 0. */
 function isRestartable({ kind, spec }: Controller): boolean {
@@ -59,42 +65,48 @@ function isRestartable({ kind, spec }: Controller): boolean {
 }
 
 export async function readWorkloads(api: Api, keys: readonly WorkloadKey[]): Promise<Map<WorkloadKey, Workload>> {
-  const unscheduled = new Map<string, Promise<z.infer<typeof pendingSchema>[]>>();
+  const amongAll = tallier(api, {});
+  const amongUnscheduled = tallier(api, { fieldSelector: 'spec.nodeName=' });
 
-  async function unschedulable({ metadata: { namespace }, spec }: Controller): Promise<string | undefined> {
-    const listing =
-      unscheduled.get(namespace) ??
-      api.list(`/api/v1/namespaces/${namespace}/pods`, pendingSchema, { fieldSelector: 'spec.nodeName=' });
-    unscheduled.set(namespace, listing);
-    const refusal = (await listing)
-      .filter(({ metadata }) => !metadata.deletionTimestamp && selects(spec.selector, metadata.labels))
-      .flatMap(({ status }) => status.conditions)
-      .find(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
-    return refusal && (refusal.message ?? 'Unschedulable');
-  }
-
-  async function read(key: WorkloadKey): Promise<[WorkloadKey, Workload][]> {
-    const { top } = await readChain(api, key);
-    if (!top || top.metadata.deletionTimestamp) return [];
-    const { kind, metadata, spec, status } = top;
-    const workload = {
-      name: `${kind} ${metadata.namespace}/${metadata.name}`,
-      desired: spec.replicas,
-      ready: status.readyReplicas,
-      restartable: isRestartable(top),
-      unschedulable: status.readyReplicas < spec.replicas ? await unschedulable(top) : undefined,
+  async function read(key: WorkloadKey): Promise<Workload | undefined> {
+    if (partsOf(key).kind === 'Job') return undefined;
+    const own = await findController(api, key);
+    if (own === 'unreadable') {
+      const { pods, ready, unschedulable } = await amongAll(key);
+      return { name: nameOf(key), desired: pods, ready, restartable: false, unschedulable, counted: true };
+    }
+    if (!own || own.metadata.deletionTimestamp) return undefined;
+    const { kind, spec, status } = own;
+    const [desired, ready] =
+      kind === 'DaemonSet'
+        ? [status.desiredNumberScheduled, status.numberReady]
+        : [spec.replicas, status.readyReplicas];
+    const above = deploymentAbove(own);
+    // A Deployment of one replica has no larger ReplicaSet, so those of larger ones spare us a read.
+    const deployment = above && desired <= 1 ? await readController(api, above).catch(unless('denied')) : undefined;
+    return {
+      name: nameOf(above ?? key),
+      desired,
+      ready,
+      restartable: deployment ? isRestartable(deployment) : false,
+      unschedulable: ready < desired ? (await amongUnscheduled(key)).unschedulable : undefined,
     };
-    return [[key, workload]];
   }
 
-  return new Map((await pMap(new Set(keys), read, { concurrency: CONCURRENCY })).flat());
+  const found = await pMap(new Set(keys), async (key) => ({ key, workload: await read(key) }), {
+    concurrency: CONCURRENCY,
+  });
+  return new Map(found.flatMap(({ key, workload }) => (workload ? [[key, workload]] : [])));
 }
 
 /** As `kubectl rollout restart`. Once the Deployment has moved on from this ReplicaSet, a repeat does nothing. */
 export async function restartWorkload(api: Api, key: WorkloadKey, now: number, signal: AbortSignal): Promise<void> {
-  const { own, top } = await readChain(api, key, signal);
-  if (!own || !top) return;
-  if (top.kind !== 'Deployment') throw new Failure('invalid', `${key} belongs to no Deployment that could restart.`);
+  const own = await readController(api, key, signal);
+  if (!own) return;
+  const above = deploymentAbove(own);
+  if (!above) throw new Failure('invalid', `${key} belongs to no Deployment that could restart.`);
+  const top = await readController(api, above, signal);
+  if (!top) return;
   const { annotations, generation, resourceVersion } = top.metadata;
   if (generation > top.status.observedGeneration || annotations[REVISION] !== own.metadata.annotations[REVISION])
     return;
