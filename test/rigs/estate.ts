@@ -9,6 +9,7 @@ export const realServers = moto && programs('kubernetes');
 export const QUICK_HEALTH = { interval: '1s', timeout: '1s', healthyAfter: 1, unhealthyAfter: 3 };
 
 const isReady = ({ status }) => status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+const isUp = (pod) => isReady(pod) && !pod.metadata.deletionTimestamp;
 const inService = ({ instances }) => instances.filter(({ state }) => state === 'InService');
 
 /** Auto Scaling groups on moto whose instances are the Nodes of one real cluster. */
@@ -20,8 +21,8 @@ export async function startEstate() {
     for (const observer of observers) observer();
   };
   const mirror = (objects) => (type, object) => {
-    if (type === 'DELETED') objects.delete(object.metadata.name);
-    else objects.set(object.metadata.name, object);
+    if (type === 'DELETED') objects.delete(object.metadata.uid);
+    else objects.set(object.metadata.uid, object);
     notify();
   };
   const watches = [kube.api.watch('/api/v1/nodes', mirror(nodes)), kube.api.watch('/api/v1/pods', mirror(pods))];
@@ -29,12 +30,21 @@ export async function startEstate() {
     groups = looks;
     notify();
   });
+  /** By image, the arguments of `kube.join` that its Nodes have, or a function of the instance that gives them. */
+  const traits = new Map();
+  function nodeFor(pool, instance) {
+    const ofImage = traits.get(instance.image);
+    const own = typeof ofImage === 'function' ? ofImage(instance) : ofImage;
+    return { ...instance, ...own, labels: { pool, ...own?.labels } };
+  }
   await kube.follow(() =>
     Object.entries(groups).flatMap(([pool, look]) =>
-      unjoined.has(pool) ? [] : inService(look).map((instance) => ({ ...instance, labels: { pool } })),
+      unjoined.has(pool) ? [] : inService(look).map((instance) => nodeFor(pool, instance)),
     ),
   );
   const nodesOf = (pool) => [...nodes.values()].filter(({ metadata }) => metadata.labels.pool === pool);
+  const podsOf = (pool, app) =>
+    [...pods.values()].filter(({ metadata }) => metadata.namespace === pool && (!app || metadata.labels?.app === app));
 
   /** From now on, sees from outside the product every change to a pool, its Nodes and its pods. */
   function observe(pool) {
@@ -42,11 +52,32 @@ export async function startEstate() {
     observers.add(() => {
       const running = new Set(inService(groups[pool]).map(({ providerId }) => providerId));
       const serves = (node) => isReady(node) && !node.spec.unschedulable && running.has(node.spec.providerID);
-      const isUp = (pod) => pod.metadata.namespace === pool && isReady(pod) && !pod.metadata.deletionTimestamp;
       seen.leastServing = Math.min(seen.leastServing, nodesOf(pool).filter(serves).length);
-      seen.leastReadyPods = Math.min(seen.leastReadyPods, [...pods.values()].filter(isUp).length);
+      seen.leastReadyPods = Math.min(seen.leastReadyPods, podsOf(pool).filter(isUp).length);
     });
     return seen;
+  }
+
+  /** Makes a workload on a pool with one of the makers of `kube`, and from then on sees what becomes of it. */
+  async function run(pool, maker, { podSpec, ...options }) {
+    const nodeSelector = { pool, ...podSpec?.nodeSelector };
+    const made = await kube[maker]({ ...options, namespace: pool, podSpec: { ...podSpec, nodeSelector } });
+    const app = {
+      ...made,
+      pods: () => podsOf(pool, options.name),
+      ready: () => app.pods().filter(isUp).length,
+      uids: () =>
+        app
+          .pods()
+          .map(({ metadata }) => metadata.uid)
+          .sort(),
+      leastReady: Number.POSITIVE_INFINITY,
+    };
+    if (options.wait !== false) await until(options.name, () => app.ready() >= made.replicas);
+    observers.add(() => {
+      app.leastReady = Math.min(app.leastReady, app.ready());
+    });
+    return app;
   }
 
   return {
@@ -54,20 +85,43 @@ export async function startEstate() {
     kube,
     env: { ...aws.env, KUBECONFIG: kube.kubeconfig },
 
-    /** A group, a Deployment of `replicas` on it in a namespace of its name, and a config that calls it `workers`. */
-    async pool(name, { policy, replicas = 0, budget, joins = true, ...options } = {}) {
+    /**
+     * A group, a Deployment of `replicas` on it in a namespace of its name, and a config that calls it `workers`.
+     * `node`: the traits of its first image. `user`: as whom the CLI reaches the cluster.
+     */
+    async pool(name, { policy, replicas = 0, budget, joins = true, node, user, ...options } = {}) {
       if (!joins) unjoined.add(name);
-      const group = await aws.group({ name, ...options });
+      const first = node && (await aws.image(options.behaviour));
+      if (first) traits.set(first, node);
+      const group = await aws.group({ name, image: first, ...options });
       const before = await group.look();
       if (joins) await until(`the Nodes of ${name}`, () => nodesOf(name).length === before.desired);
       const podSpec = { nodeSelector: { pool: name } };
       if (replicas > 0) await kube.deploy({ name, namespace: name, replicas, budget, podSpec });
       const health = { ...QUICK_HEALTH, ...policy?.health };
       const workers = { aws: { autoScalingGroup: name }, kubernetes: {}, ...policy, health };
+      const env = { ...this.env, ...(user && { KUBECONFIG: kube.kubeconfigFor({ token: user }) }) };
+      const cli = workspace({ pools: { workers } }, env);
       return {
         ...group,
         before,
-        cli: workspace({ pools: { workers } }, this.env),
+        cli,
+        /** Rewrites the config with these members of the pool changed. */
+        configure: (change) => cli.write('noderoll.yaml', { pools: { workers: { ...workers, ...change } } }),
+        /** As the group's, and the new image's Nodes have these traits. */
+        async publish(behaviour, nodeTraits = node) {
+          const published = await group.publish(behaviour);
+          traits.set(published.image, nodeTraits);
+          return published;
+        },
+        run: (maker, workload) => run(name, maker, workload),
+        /** The names of the pods that the product has evicted or deleted, in order. */
+        evicted: () =>
+          kube
+            .calls()
+            .filter(({ namespace, status }) => namespace === name && status < 300)
+            .filter(({ verb, subresource }) => subresource === 'eviction' || verb === 'delete')
+            .map((call) => call.name),
         seen: observe(name),
         ids: async () => (await group.instances()).map(({ id }) => id).sort(),
         nodes: () => nodesOf(name),

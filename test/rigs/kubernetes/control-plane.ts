@@ -20,13 +20,13 @@ export async function until(what, condition, timeoutMs = 60_000) {
   }
 }
 
-/** Each token is its user's name. `noderoll` has the shipped role, `nobody` has none. */
-const TOKENS = 'admin,admin,1,system:masters\nnoderoll,noderoll,2,noderoll\nnobody,nobody,3\n';
+/** Each token is its user's name. `noderoll` has the shipped role, `first-role` its first version, `nobody` none. */
+const TOKENS = 'admin,admin,1,system:masters\nnoderoll,noderoll,2,noderoll\nnobody,nobody,3\nfirst-role,first-role,4\n';
 const AUDIT_POLICY = {
   apiVersion: 'audit.k8s.io/v1',
   kind: 'Policy',
   omitStages: ['RequestReceived'],
-  rules: [{ level: 'Request', users: ['noderoll'] }, { level: 'None' }],
+  rules: [{ level: 'Request', users: ['noderoll', 'first-role'] }, { level: 'None' }],
 };
 
 /** etcd and the API server, and with `controllers` the controller manager and the scheduler. */
@@ -116,7 +116,8 @@ export async function startControlPlane({ controllers }) {
       const flags = { kubeconfig: adminKubeconfig, 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 500 };
       run('kube-controller-manager', {
         ...flags,
-        controllers: 'deployment,replicaset,statefulset,daemonset,job,disruption',
+        controllers:
+          'deployment,replicaset,statefulset,daemonset,job,disruption,replicationcontroller,persistentvolume-binder',
       });
       run('kube-scheduler', flags);
     }

@@ -1,30 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseAllDocuments } from 'yaml';
 import { raced } from './client.ts';
 import { startControlPlane, until } from './control-plane.ts';
 import { startFront } from './front.ts';
 import { playKubelets } from './kubelet.ts';
+import { grantRoles } from './roles.ts';
+import { volumeMakers } from './volumes.ts';
+import { workloadMakers } from './workloads.ts';
 
 export { until };
-
-const RBAC = '/apis/rbac.authorization.k8s.io/v1';
-
-/** The product runs under the roles that we ship, so a call outside them fails a test. */
-async function grantShippedRoles(api) {
-  const text = readFileSync(new URL('../../../infra/kubernetes/role.yaml', import.meta.url), 'utf8');
-  const objects = parseAllDocuments(text).map((document) => document.toJS());
-  const binding = objects.find(({ kind }) => kind === 'ClusterRoleBinding');
-  for (const role of objects.filter(({ kind }) => kind === 'ClusterRole')) {
-    const { metadata } = role;
-    await api.post(`${RBAC}/clusterroles`, role);
-    await api.post(`${RBAC}/clusterrolebindings`, {
-      ...binding,
-      metadata,
-      roleRef: { ...binding.roleRef, ...metadata },
-    });
-  }
-}
 
 function readyCondition(status) {
   const now = new Date().toISOString();
@@ -39,12 +23,15 @@ export async function startKubernetes({ controllers = true, ...options } = {}) {
   const plane = await startControlPlane({ controllers });
   const { api } = plane;
   const behaviour = { readyDelayMs: 0, stopDelayMs: 0, crashes: () => false, ...options };
-  const stops = [playKubelets(api, behaviour)];
+  const fates = new Map();
+  const stops = [playKubelets(api, behaviour, fates)];
   const { gitVersion } = await api.get('/version');
-  await grantShippedRoles(api);
+  await grantRoles(api);
 
   const rig = {
     ...plane,
+    ...workloadMakers(api, stops),
+    ...volumeMakers(api),
     /** For the product: the user `noderoll`. */
     kubeconfig: plane.kubeconfigFor({ token: 'noderoll' }),
     /** `readyDelayMs`, `stopDelayMs` and `crashes(pod, node)`, which may be changed at any time. */
@@ -52,40 +39,65 @@ export async function startKubernetes({ controllers = true, ...options } = {}) {
     nodes: () => api.list('/api/v1/nodes'),
     pods: (namespace = 'default') => api.list(`/api/v1/namespaces/${namespace}/pods`),
 
-    join({ name, providerId, address, zone, labels, ready = true, kubeletVersion = gitVersion, pods = 110 }) {
-      const room = { cpu: '64', memory: '256Gi', pods: String(pods) };
-      return api.post('/api/v1/nodes', {
+    /**
+     * `fate` is that of its pods (see `kubelet.ts`), or a function of the pod that may give one. `offers` adds to its
+     * allocatable. With `later: {afterMs, offers, labels}` it then gains those, and loses its `taints` and cordon.
+     */
+    async join({ name, providerId, address, zone, labels, ready = true, kubeletVersion = gitVersion, ...traits }) {
+      const { pods = 110, fate, taints, cordoned, offers, conditions = [], later } = traits;
+      const room = { cpu: '64', memory: '256Gi', pods: String(pods), ...offers };
+      fates.set(name, typeof fate === 'function' ? fate : () => fate);
+      const node = await api.post('/api/v1/nodes', {
         metadata: { name, labels: { 'kubernetes.io/hostname': name, 'topology.kubernetes.io/zone': zone, ...labels } },
-        spec: { providerID: providerId },
+        spec: { providerID: providerId, taints, unschedulable: cordoned },
         status: {
           capacity: room,
           allocatable: room,
-          conditions: [readyCondition(ready ? 'True' : 'False')],
+          conditions: [readyCondition(ready ? 'True' : 'False'), ...conditions],
           addresses: address ? [{ type: 'InternalIP', address }] : [],
           nodeInfo: { kubeletVersion },
         },
       });
+      if (later) {
+        const timer = setTimeout(() => rig.settle(name, { taints, cordoned, ...later }), later.afterMs);
+        stops.push(() => clearTimeout(timer));
+      }
+      return node;
     },
-    remove: (name) => api.delete(`/api/v1/nodes/${name}`).catch(raced),
-
-    /** `True`, `False` or `Unknown`, with the taint that the node controller would add. */
-    async setReady(name, status) {
-      const path = `/api/v1/nodes/${name}`;
-      const key = 'node.kubernetes.io/not-ready';
-      await until(`the Node ${name}`, async () => {
+    /** Takes these `taints` and the cordon off a Node, and adds `offers` and `labels`, as its agents do once they run. */
+    settle: (name, { taints = [], cordoned, offers, labels }) =>
+      rig.amend(name, { status: { capacity: offers, allocatable: offers } }, (spec) => ({
+        metadata: { labels },
+        spec: {
+          taints: (spec.taints ?? []).filter(({ key }) => !taints.some((taint) => taint.key === key)),
+          ...(cordoned && { unschedulable: null }),
+        },
+      })),
+    /** Patches a Node's status, and then the Node with `change(spec)`, losing nobody else's taint. */
+    amend: (name, statusPatch, change) =>
+      until(`the Node ${name}`, async () => {
+        const path = `/api/v1/nodes/${name}`;
         try {
-          const { metadata, spec } = await api.patch(`${path}/status`, {
-            status: { conditions: [readyCondition(status)] },
-          });
-          const taints = (spec.taints ?? []).filter((taint) => taint.key !== key);
-          if (status !== 'True') taints.push({ key, effect: 'NoSchedule' });
-          return await api.patch(path, { metadata: { resourceVersion: metadata.resourceVersion }, spec: { taints } });
+          const {
+            metadata: { resourceVersion },
+            spec,
+          } = await api.patch(`${path}/status`, statusPatch);
+          const patch = change(spec);
+          return await api.patch(path, { ...patch, metadata: { ...patch.metadata, resourceVersion } });
         } catch (error) {
           raced(error);
           return error.status === 404;
         }
-      });
-    },
+      }),
+    remove: (name) => api.delete(`/api/v1/nodes/${name}`).catch(raced),
+
+    /** `True`, `False` or `Unknown`, with the taint that the node controller would add. */
+    setReady: (name, status) =>
+      rig.amend(name, { status: { conditions: [readyCondition(status)] } }, (spec) => {
+        const key = 'node.kubernetes.io/not-ready';
+        const taints = (spec.taints ?? []).filter((taint) => taint.key !== key);
+        return { spec: { taints: status === 'True' ? taints : [...taints, { key, effect: 'NoSchedule' }] } };
+      }),
     /** Its kubelet dies: its pods turn unready, and those that are deleted stay Terminating. */
     kill: (name) => rig.setReady(name, 'Unknown'),
 
@@ -117,25 +129,7 @@ export async function startKubernetes({ controllers = true, ...options } = {}) {
       return stop;
     },
 
-    /** A Deployment labelled `app: NAME`, with `budget` (such as `{minAvailable: 2}`). Waits until it is Ready. */
-    async deploy({ name, replicas = 1, namespace = 'default', budget, annotations, podSpec, spec, wait = true }) {
-      await api.post('/api/v1/namespaces', { metadata: { name: namespace } }).catch(raced);
-      const selector = { matchLabels: { app: name } };
-      const deployments = `/apis/apps/v1/namespaces/${namespace}/deployments`;
-      const budgets = `/apis/policy/v1/namespaces/${namespace}/poddisruptionbudgets`;
-      const template = {
-        metadata: { labels: { app: name }, annotations },
-        spec: { containers: [{ name: 'app', image: 'app' }], ...podSpec },
-      };
-      await api.post(deployments, { metadata: { name }, spec: { replicas, selector, template, ...spec } });
-      if (budget) await api.post(budgets, { metadata: { name }, spec: { selector, ...budget } });
-      if (!wait) return;
-      await until(name, async () => (await api.get(`${deployments}/${name}`)).status.readyReplicas === replicas);
-      if (budget)
-        await until(name, async () => (await api.get(`${budgets}/${name}`)).status.currentHealthy === replicas);
-    },
-
-    /** Every call of the user `noderoll` so far, from the server's audit log. */
+    /** Every call of the product's users so far, from the server's audit log. */
     calls() {
       const lines = readFileSync(plane.file('audit.log'), 'utf8').split('\n').slice(0, -1);
       return lines.map((line) => {

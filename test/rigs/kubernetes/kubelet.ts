@@ -1,35 +1,17 @@
 import { raced } from './client.ts';
+import { isState, statusOf } from './pod-status.ts';
 
 const TICK_MS = 50;
 const pathOf = ({ metadata }) => `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
 
-function statusOf(pod, state) {
-  const ready = state === 'ready';
-  const containerState = state === 'crashing' ? { waiting: { reason: 'CrashLoopBackOff' } } : { running: {} };
-  const condition = (type) => ({
-    type,
-    status: ready ? 'True' : 'False',
-    lastTransitionTime: new Date().toISOString(),
-  });
-  return {
-    phase: 'Running',
-    conditions: [{ type: 'PodScheduled', status: 'True' }, condition('ContainersReady'), condition('Ready')],
-    containerStatuses: pod.spec.containers.map(({ name, image }) => ({
-      name,
-      image,
-      imageID: '',
-      ready,
-      restartCount: state === 'crashing' ? 3 : 0,
-      state: containerState,
-    })),
-  };
-}
-
 /**
- * Plays every kubelet, and the controllers that look after the pods of dead and deleted Nodes. `behaviour` may be
- * changed at any time: `readyDelayMs`, `stopDelayMs`, `crashes(pod, node)`.
+ * Plays every kubelet, and the controllers that look after the pods of dead and deleted Nodes.
+ *
+ * A pod's fate is a state of `pod-status.ts`, such as `crash`, or `slow:MS` for one that needs that long to be Ready.
+ * It comes from its Node (`fates`, by Node name: a function of the pod), else from the name of its first image.
+ * `behaviour` may be changed at any time: `readyDelayMs`, `stopDelayMs`, `crashes(pod, node)`.
  */
-export function playKubelets(api, behaviour) {
+export function playKubelets(api, behaviour, fates) {
   const nodes = new Map();
   const deleted = new Set();
   const pods = new Map();
@@ -50,14 +32,21 @@ export function playKubelets(api, behaviour) {
     const node = nodes.get(pod.spec.nodeName);
     if (!node) return deleted.has(pod.spec.nodeName) ? 'gone' : entry.state;
     entry.boundAt ??= Date.now();
-    if (node.status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'Unknown')) return 'unready';
+    if (node.status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'Unknown'))
+      return 'node-lost';
     if (pod.metadata.deletionTimestamp) {
       entry.stoppingAt ??= Date.now();
       return Date.now() - entry.stoppingAt >= behaviour.stopDelayMs ? 'gone' : entry.state;
     }
     if (['Succeeded', 'Failed'].includes(pod.status.phase)) return entry.state;
-    if (behaviour.crashes(pod, node)) return 'crashing';
-    return Date.now() - entry.boundAt >= behaviour.readyDelayMs ? 'ready' : entry.state;
+    const fate = behaviour.crashes(pod, node)
+      ? 'crash'
+      : (fates.get(node.metadata.name)?.(pod) ?? pod.spec.containers[0].image);
+    if (fate === 'rejected') return fate;
+    if (!entry.state) return 'creating';
+    if (isState(fate)) return fate;
+    const delayMs = Number(/^slow:(\d+)$/.exec(fate)?.[1] ?? behaviour.readyDelayMs);
+    return entry.state === 'ready' || Date.now() - entry.boundAt >= delayMs ? 'ready' : 'never-ready';
   }
 
   let stopped = false;
@@ -71,7 +60,13 @@ export function playKubelets(api, behaviour) {
       const write =
         state === 'gone'
           ? api.delete(pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid } })
-          : api.patch(`${pathOf(pod)}/status`, { metadata: { uid }, status: statusOf(pod, state) });
+          : api
+              .patch(`${pathOf(pod)}/status`, {
+                metadata: { uid },
+                status: statusOf(entry.written ?? pod, state, Date.now()),
+              })
+              // The watch may lag behind our own write.
+              .then((written) => Object.assign(entry, { written }));
       write
         // 422: a pod of the same name has taken this one's place.
         .catch((error) => stopped || error.status === 422 || raced(error))

@@ -1,0 +1,47 @@
+import { raced } from './client.ts';
+import { until } from './control-plane.ts';
+
+const within = (key, value) => ({
+  required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: 'In', values: [value] }] }] },
+});
+
+/** A pod spec's part that mounts a claim. */
+export const mounting = (claimName) => ({ volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }] });
+
+/** Each makes a claim, and a PersistentVolume called `NAMESPACE-CLAIM`, and waits until they are bound. */
+export function volumeMakers(api) {
+  async function volume({ namespace = 'default', claim, source, ownerReferences }) {
+    const name = `${namespace}-${claim}`;
+    const claims = `/api/v1/namespaces/${namespace}/persistentvolumeclaims`;
+    const shared = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
+    await api.post('/api/v1/namespaces', { metadata: { name: namespace } }).catch(raced);
+    await api.post('/api/v1/persistentvolumes', {
+      metadata: { name },
+      spec: { ...shared, capacity: { storage: '1Gi' }, claimRef: { namespace, name: claim }, ...source },
+    });
+    await api.post(claims, {
+      metadata: { name: claim, ownerReferences },
+      spec: { ...shared, volumeName: name, resources: { requests: { storage: '1Gi' } } },
+    });
+    await until(`the claim ${claim}`, async () => (await api.get(`${claims}/${claim}`)).status.phase === 'Bound');
+    return name;
+  }
+
+  /** Of a CSI driver, usable where the label `key` has `value`. */
+  const csiVolume = ({ key, value, ...options }) =>
+    volume({
+      ...options,
+      source: { csi: { driver: 'disk.example.com', volumeHandle: options.claim }, nodeAffinity: within(key, value) },
+    });
+
+  return {
+    volume,
+    csiVolume,
+    zonalVolume: ({ zone, ...options }) => csiVolume({ ...options, key: 'topology.kubernetes.io/zone', value: zone }),
+    localVolume: ({ node, ...options }) =>
+      volume({
+        ...options,
+        source: { local: { path: '/mnt/disk' }, nodeAffinity: within('kubernetes.io/hostname', node) },
+      }),
+  };
+}
