@@ -48,7 +48,7 @@ describe('several checks', () => {
 
   const twoOfOneName = (verdictOf) => {
     const checks = ['a', 'b'].map((path) => ({ kind: 'webhook', name: 'ops', url: `http://127.0.0.1/${path}` }));
-    const check = async ({ url }, { rollout }) => ({ verdict: verdictOf(url.at(-1), rollout), detail: url.at(-1) });
+    const check = async ({ url }) => ({ verdict: verdictOf(url.at(-1)), detail: url.at(-1) });
     return stage({ refereed: false, policy: { checks }, site: { check } });
   };
 
@@ -62,7 +62,7 @@ describe('several checks', () => {
     ['b', 'pass', 'check ops (2) fails: b'],
     ['a', 'unknown', 'check ops fails: a'],
   ])('of one name roll back when %s fails, and the other gives %s', async (failing, other, reason) => {
-    const scene = twoOfOneName((path, rollout) => (!rollout ? 'pass' : path === failing ? 'fail' : other));
+    const scene = twoOfOneName((path) => (scene.group.launches === 0 ? 'pass' : path === failing ? 'fail' : other));
     expect(await scene.roll()).toEqual({ outcome: 'rolled-back', reason });
   });
 });
