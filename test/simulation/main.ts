@@ -30,7 +30,7 @@ async function many(from, count) {
   const misjudged = { 'bad images that got through': [], 'good images that were quarantined': [] };
   const add = (counts, name, by = 1) => Object.assign(counts, { [name]: (counts[name] ?? 0) + by });
   let broken = 0;
-  const began = performance.now();
+  const began = process.cpuUsage();
   for (let seed = from; seed < from + count; seed += 1) {
     const run = await simulate(seed);
     add(tally.kinds, run.kind);
@@ -56,8 +56,8 @@ async function many(from, count) {
       console.log(`  apart, ${name}: ${seeds.length} (such as seed ${seeds.slice(0, 3).join(', ')})`);
     }
   }
-  const each = ((performance.now() - began) / count).toFixed(0);
-  console.log(`${count} seeds from ${from}, ${each} ms each: ${broken} broke a rule`);
+  const each = (process.cpuUsage(began).user / 1000 / count).toFixed(0);
+  console.log(`${count} seeds from ${from}, ${each} ms of CPU each: ${broken} broke a rule`);
   return broken === 0;
 }
 

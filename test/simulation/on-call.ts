@@ -1,3 +1,4 @@
+import { share } from './referee/amounts.ts';
 import { describeImage } from './scenario.ts';
 
 /** A way out that has not worked this often, in a mended world, does not work. */
@@ -42,8 +43,8 @@ export function onCallOf({ world, weather, random, referee, terminal, event, bac
   /** Changes the config as the halt advises. */
   function reconfigure({ text }) {
     if (/drain\.localVolumes/.test(text)) policy.drain.localVolumes = 'evict';
-    if (/maxSurge/.test(text) && typeof policy.maxSurge === 'number')
-      policy.maxSurge = Math.max(policy.maxSurge, group.zones.length);
+    const [, surge] = /maxSurge: (\d+)/.exec(text) ?? [];
+    if (surge) policy.maxSurge = Math.max(Number(surge), Math.ceil(share(policy.maxSurge, group.desired)));
   }
 
   /** Moves the data that a halt names off its machines. */

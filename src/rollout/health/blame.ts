@@ -95,7 +95,9 @@ export function whyNoControl(
   if (failingOnOld > 0 && (!isDaemon || failingOnOld >= readyOnOld)) return 'and its like now fail on old nodes too';
   if (readyOnOld === 0 && !ranOnOld(rollout, workload, template))
     return 'and its template is Ready on no old node to compare with';
-  if (readyOn.has(revision) && cannotStart(rollout, workload, template, pod))
+  // A node counts as healthy only once its DaemonSet pods have started, and it may be gone by now.
+  const hasStarted = readyOn.has(revision) || (isDaemon && pod.phase === 'pending' && rollout.health.newNodeServed);
+  if (hasStarted && cannotStart(rollout, workload, template, pod))
     return 'though its like have started on this revision';
   return undefined;
 }

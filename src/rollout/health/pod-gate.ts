@@ -4,7 +4,7 @@ import type { Observation } from '../model/observation.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Doubt } from '../state/health.ts';
 import { sizeOf } from '../state/ledger.ts';
-import type { Rollout } from '../state/rollout.ts';
+import { isTrial, type Rollout } from '../state/rollout.ts';
 import { wasMostlyBroken } from './baseline.ts';
 import { type Comparison, compare, isOldNews, whyNoControl } from './blame.ts';
 import { describeTrouble, isUnready, templateOf, troubleOf } from './pod-trouble.ts';
@@ -18,7 +18,7 @@ export interface PodEvidence {
   readonly readings: ReadonlyMap<string, Reading>;
   /** By template: pods that fail, with nothing to say that a node is the cause. */
   readonly doubts: ById<Doubt>;
-  /** A pod on a healthy node has begun to crash, and may yet settle. */
+  /** A pod on a healthy node has begun to crash, or has yet to show that any can start there. It may settle. */
   readonly early: string | undefined;
 }
 
@@ -47,6 +47,26 @@ function faultOf(pod: Pod, workload: WorkloadKey, template: string, booting: boo
   const detail = `${pod.kind === 'daemon' ? 'DaemonSet ' : ''}${describeTrouble(pod)}, unlike on old nodes`;
   const failedPod = { workload, template, moves: mustMove(pod), stuck: pod.crashing === undefined };
   return { kind: 'fail', detail, failedPod, certain: booting && pod.crashing !== undefined };
+}
+
+/**
+ * Rule 10. A drain waits for the pods that it evicts, but nothing waits for those of a machine that was taken away, or
+ * that the provider replaced. So once the old nodes are gone, a revision on which no pod is Ready has proved nothing.
+ */
+function firstPodAwaited(rollout: Rollout, nodes: readonly NodeReading[], at: number): string | undefined {
+  const { policy, health } = rollout;
+  if (!isTrial(rollout) || nodes.some(({ role }) => role === 'outdated')) return undefined;
+  const passing = nodes.filter(({ role, reading }) => role === 'new' && reading.kind === 'pass');
+  if (passing.some(({ pods }) => pods?.some((pod) => mustMove(pod) && pod.ready))) return undefined;
+  const isStarting = (pod: Pod, one: NodeReading): boolean =>
+    mustMove(pod) &&
+    isUnready(pod) &&
+    !pod.mayComplete &&
+    pod.workload !== undefined &&
+    !health.baseline?.broken[templateOf(pod.workload, pod)] &&
+    troubleOnNode(policy, pod, one, at) === undefined;
+  const [starting] = passing.flatMap((one) => one.pods?.filter((pod) => isStarting(pod, one)) ?? []);
+  return starting && `pod ${nameOf(starting)} is not Ready yet, nor is any other on the new nodes`;
 }
 
 export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observation: Observation): PodEvidence {
@@ -112,5 +132,5 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
     const seen = observation.clusterError === undefined ? comparisonOf(doubt.workload, template) : undefined;
     if (!seen || (seen.failing > 0 && !isOldNews(rollout, seen))) doubts[template] = doubt;
   }
-  return { readings, doubts, early };
+  return { readings, doubts, early: early ?? firstPodAwaited(rollout, nodes, at) };
 }

@@ -56,6 +56,7 @@ function withoutMissingSuccessors(drain: Drain): Drain {
 /** Lifting a halt forgives what that halt was for, and nothing else. Nodes that failed are still replaced. */
 export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
   const { doubts } = rollout.health;
+  const { drains, displaced } = rollout.work;
   switch (cause) {
     case 'gate-failed':
       return withHealth(rollout, { failures: 0, checks: {} });
@@ -65,7 +66,10 @@ export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
         doubts: doubts && mapValues(doubts, (doubt) => ({ ...doubt, accepted: true })),
       });
     case 'drain-timeout':
-      return withWork(rollout, { drains: mapValues(rollout.work.drains, withoutMissingSuccessors) });
+      return withWork(rollout, {
+        drains: mapValues(drains, withoutMissingSuccessors),
+        displaced: displaced && mapValues(displaced, (entry) => ({ ...entry, had: undefined })),
+      });
     case 'wrong-revision':
       return withWork(rollout, { wrongRevisionDrains: 0 });
     default:

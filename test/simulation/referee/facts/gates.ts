@@ -18,6 +18,7 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
     const seen = seriesOf(subject);
     const now = clock.now();
     const heard = seen.at !== undefined && !calls.stepLostSince(seen.at);
+    if (heard) seen.knownSince ??= seen.at;
     if (heard && seen.passes && seen.run > 1) seen.failures = 0;
     if (!heard || seen.passes !== passes || seen.fails !== fails) [seen.run, seen.countedAt] = [1, now];
     else if (now - seen.countedAt >= intervalMs) [seen.run, seen.countedAt] = [seen.run + 1, now];
@@ -67,7 +68,7 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
     if (mayBeShared(machine)) seen.run = 0;
     // The runner has yet to hear this answer, so it is the one before that it must have acted on.
     if (seen.run > unhealthyAfter + 1 && seen.wasOverdue) seen.surelyFailedIn = rollout;
-    seen.wasOverdue = ageMs > bootTimeoutMs + 2 * SKEW_MS;
+    seen.wasOverdue = clock.now() - seen.knownSince > bootTimeoutMs + 2 * SKEW_MS;
   });
 
   on('measured', (check, { verdict }) => {

@@ -9,6 +9,17 @@ export function watchPods({ world, machines, on }) {
   const workloads = () => [...(cluster?.workloads.values() ?? [])];
   const podsOn = (machine) => [...(machines.nodeOf(machine)?.pods ?? [])].filter(({ goneBy }) => goneBy === undefined);
 
+  const [daemonPods, unpulled] = [new Set(), new Set()];
+  const isOn = ({ node }, name) => node.machine.image.name === name;
+  on('recorded', () => {
+    for (const { pods } of cluster?.daemons ?? []) {
+      for (const pod of pods) {
+        daemonPods.add(pod);
+        if (pod.waiting === 'ImagePullBackOff' && !pod.template.ailment) unpulled.add(pod);
+      }
+    }
+  });
+
   on('landing', (call) => {
     const pod = call.verb === 'evict' ? cluster.pods.get(call.subjects[0]) : undefined;
     if (pod?.node && pod.goneBy === undefined) Object.assign(call, { pod, wasReady: pod.ready });
@@ -20,19 +31,33 @@ export function watchPods({ world, machines, on }) {
     evicted.set(machine, [...(evicted.get(machine) ?? []), { pod, at: clock.now() }]);
   });
 
+  const startingDaemonOn = (machine) =>
+    podsOn(machine).find(
+      ({ workload, template, startedAt }) =>
+        workload.kind === 'daemon' && workload.templates.length === 1 && !template.ailment && startedAt === undefined,
+    );
+
   /** Why the machine cannot take what a sound one of the pool can, if that is so. */
   function unfitness(machine) {
     const lack = [machine.defect, machine.settling].find((one) => UNFITNESSES.includes(one));
     const usesGpus = () => workloads().some(({ requests, pods }) => requests?.[GPU] && pods.size > 0);
     if (lack && lack !== 'out-of-balancer' && (lack !== 'no-gpu' || usesGpus())) return lack;
     if (group.healthyIn(machine)?.length === 0 && machines.answers(machine)) return 'out-of-balancer';
-    const isStarting = ({ workload, template, startedAt }) =>
-      workload.kind === 'daemon' && workload.templates.length === 1 && !template.ailment && startedAt === undefined;
-    return podsOn(machine).some(isStarting) ? 'a DaemonSet pod has not started' : undefined;
+    return startingDaemonOn(machine) && 'a DaemonSet pod has not started';
   }
 
   return {
     unfitness,
+    startingDaemonOn,
+    /** A DaemonSet's pod could not be pulled on a machine of this image, and none of it has ever started on one. */
+    daemonNeverPulled: (name) =>
+      [...unpulled].some(
+        (pod) =>
+          isOn(pod, name) &&
+          ![...daemonPods].some(
+            (other) => isOn(other, name) && other.template === pod.template && other.startedAt < pod.createdAt,
+          ),
+      ),
     /** Only what is scheduled there, or sent there, can show this defect. */
     showsInCluster: (defect) => POD_DEFECTS.includes(defect) || UNFITNESSES.includes(defect),
     needsPods: (defect) => POD_DEFECTS.includes(defect) || defect === 'no-gpu',

@@ -13,7 +13,8 @@ export function blameRules({ world, rollouts, commands, machines, pods, gates, e
     if (imageNamed(name)?.defect) return;
     const excuse =
       (commands.since(world.clock.now(), 'rollback').length > 0 && 'a person typed rollback') ||
-      (rollout?.to === name && excuses.failedLikeABadImage(rollout) && 'its machines or a check really failed');
+      (rollout?.to === name && excuses.failedLikeABadImage(rollout) && 'its machines or a check really failed') ||
+      (pods.daemonNeverPulled(name) && 'no DaemonSet pod could be pulled, from its first node on');
     count('good images that were quarantined', excuse || undefined);
     if (!excuse) breach(pods.haveOtherTrouble() ? 11 : 5, `${name} was quarantined, though it is good`);
   }

@@ -35,8 +35,10 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
       machines.serves(machine) &&
       !unseen.includes(machine) &&
       pods.unfitness(machine);
+    const isAccepted = (machine) =>
+      pods.startingDaemonOn(machine) && excuses.podsWereAccepted(rollouts.current().since);
     const unfit = live.filter(isUnfit);
-    if (serving >= floor && serving - unfit.length < floor)
+    if (serving >= floor && serving - unfit.length < floor && !unfit.every(isAccepted))
       breach(12, `${call.verb} ${call.subjects} counted on ${unfit[0].id} (${pods.unfitness(unfit[0])})`);
   }
 
