@@ -67,6 +67,42 @@ export const BUGS = {
       const [stray] = cluster.strays;
       if (stray && !(stray.name in removed)) return [writeCluster({ kind: 'delete-node', node: stray })];`,
   },
+  'overlooks-daemon-pods': {
+    rule: 10,
+    file: 'src/rollout/health/pod-gate.ts',
+    from: "!(pod.kind === 'daemon' || workloads.has(workload))",
+    to: "pod.kind === 'daemon' || !workloads.has(workload)",
+  },
+  'blames-without-a-control': {
+    rule: 11,
+    file: 'src/rollout/health/pod-gate.ts',
+    from: 'if (noControl === undefined) {',
+    to: 'if (true) {',
+  },
+  'counts-a-reclaimed-machine': {
+    rule: 11,
+    file: 'src/rollout/planner/reads.ts',
+    from: 'doubted: [...failing, ',
+    to: 'doubted: [',
+  },
+  'destroys-a-local-volume': {
+    rule: 12,
+    file: 'src/rollout/planner/drain/ties.ts',
+    from: 'keepsData && pod.localVolumes?.length',
+    to: 'false',
+  },
+  'counts-an-unschedulable-node': {
+    rule: 12,
+    file: 'src/rollout/health/fitness.ts',
+    from: 'if (unschedulable) return failing(unschedulable);',
+    to: '',
+  },
+  'forgets-an-operators-members': {
+    rule: 12,
+    file: 'src/rollout/planner/drain/first-sight.ts',
+    from: 'if (workload.counted) had[key] = workload.desired;',
+    to: '',
+  },
   'forces-a-drain-early': {
     rule: 2,
     file: 'src/rollout/planner/drain/drain.ts',

@@ -43,6 +43,8 @@ export function mishapsOf({ world, weather, random, referee, workflow, terminal,
   return {
     spot: () => takeAway('reclaimed'),
     spotUnnoticed() {
+      // It is Auto Scaling that learns of a reclaim only by its next health check.
+      if (!world.traits.replaces) return takeAway('reclaimed');
       const taken = group
         .live()
         .filter(({ booted, reclaimed }) => booted && !reclaimed)

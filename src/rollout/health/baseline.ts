@@ -31,10 +31,12 @@ function firstLook(controls: readonly NodeReading[]): Baseline {
   // A balancer may check an ingress pod's host port. A new node then passes only once such a pod has moved to it.
   const checksPods =
     podsByNode.length > 0 && podsByNode.every((pods) => pods.some((pod) => mustMove(pod) && pod.usesHostPort));
+  // A node that ails is healthy in no balancer, and must not excuse the new ones.
+  const sound = controls.filter(({ reading }) => reading.kind !== 'fail');
   return {
     taints: [...new Set(taints)].filter((key) => taints.filter((other) => other === key).length * 2 > nodes.length),
     offered: inAll(nodes.map(offersOf)),
-    balancers: checksPods ? [] : inAll(controls.map(({ node }) => node.healthyIn ?? [])),
+    balancers: checksPods ? [] : inAll((sound.length > 0 ? sound : controls).map(({ node }) => node.healthyIn ?? [])),
     daemons: inAll(
       podsByNode.map((pods) => pods.flatMap(({ kind, workload }) => (kind === 'daemon' && workload) || [])),
     ),

@@ -11,6 +11,7 @@ import { type AssessedNode, assess } from './assess.ts';
 import { bootsOf, memoryOfNodes, nextProbes } from './boots.ts';
 import { judgeChecks } from './checks-gate.ts';
 import { settleMsOf, stuckMsOf } from './pod-trouble.ts';
+import { reclaimedAfter, reclaimedVerdict } from './reclaimed.ts';
 import { canRetry, judgeRetries } from './retries.ts';
 import { gravest, OPEN, type Verdict } from './verdict.ts';
 
@@ -130,6 +131,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     blamed: blamedTemplates(before, assessed),
     retries: unlessEmpty({ ...retries.open, ...Object.fromEntries(toRetry) }),
     doubts: unlessEmpty({ ...doubts, ...retries.doubts }),
+    reclaimed: unlessEmpty(reclaimedAfter(before, observation.pool, now)),
     outage: isOutage(before, nodes) || undefined,
     boots: boots.times,
   });
@@ -139,7 +141,12 @@ export function judge(before: Rollout, observation: Observation, now: number): J
   const verdict =
     nodeFailed && (retries.decisive || tooManyFailures(rollout, nodes))
       ? failedNodesVerdict(rollout)
-      : gravest([blindness(rollout, nodes, observation), podsVerdict(rollout, early), checks.verdict]);
+      : gravest([
+          blindness(rollout, nodes, observation),
+          podsVerdict(rollout, early),
+          checks.verdict,
+          reclaimedVerdict(rollout, now),
+        ]);
   const blindSince = verdict.kind === 'blind' ? (health.blindSince ?? now) : undefined;
   return {
     nodes,

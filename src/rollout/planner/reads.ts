@@ -32,11 +32,12 @@ export function settledNodes(
 export function poolQuestionOf({ health, policy }: Rollout, now: number): Pick<Question, 'balancers' | 'doubted'> {
   const histories = Object.entries(health.nodes);
   const booting = histories.some(([, { wasHealthy }]) => !wasHealthy);
+  const failing = histories.flatMap(([id, history]) =>
+    history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
+  );
   return {
     balancers: !health.baseline || (booting && health.baseline.balancers.length > 0),
-    doubted: histories.flatMap(([id, history]) =>
-      history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
-    ),
+    doubted: [...failing, ...Object.keys(health.reclaimed ?? {})],
   };
 }
 

@@ -52,6 +52,8 @@ export const healthSchema = fields({
   retries: byId(retrySchema).optional(),
   /** By template. */
   doubts: byId(doubtSchema).optional(),
+  /** By node id, since when we know that a machine which the pool still lists is gone. */
+  reclaimed: byId(time).optional(),
   blindSince: time.optional(),
   /** Old nodes failed along with all the others, and no node has passed since. */
   outage: z.literal(true).optional(),

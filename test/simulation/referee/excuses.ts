@@ -66,7 +66,7 @@ export function excusesOf(facts) {
       call.runner.probes.get(machine.id) !== 'ok' &&
       call.runner.probes.size > 0 &&
       !(world.cluster && machine.image.name !== rollouts.current()?.to && machines.isFirst(machine)),
-    /** When the rollout began, no node of another image was sound and running. */
+    /** At the rollout's first write, no node of another image was sound and running. */
     hasNoControl: ({ image }) =>
       !(rollouts.current()?.soundAtFirst ?? group.live().filter(machines.isSound)).some((one) => one.image !== image),
     /** The rollout has halted as `blind` since then, and a person told it to go on. */

@@ -13,8 +13,14 @@ export function lackingOf(workload: Workload, had: number | undefined): number {
   return Math.max(0, (had ?? workload.desired) - workload.ready);
 }
 
-export function takenBy(drains: readonly Drain[], key: WorkloadKey): number {
-  return drains.reduce((sum, drain) => sum + (drain.workloads[key]?.[1] ?? 0), 0);
+/** How many of a workload's pods these drains have taken so far. One that a budget still holds in place is not among them. */
+export function takenBy({ rollout, nodes }: PlanInput, ids: readonly string[], key: WorkloadKey): number {
+  return ids.reduce((sum, id) => {
+    const had = rollout.work.drains[id]?.workloads[key]?.[1] ?? 0;
+    const pods = (had > 0 && nodes.find(({ node }) => node.id === id)?.pods) || [];
+    const left = pods.filter(({ workload, ready, goneBy }) => workload === key && ready && goneBy === undefined);
+    return sum + Math.max(0, had - left.length);
+  }, 0);
 }
 
 export function describeLack(workload: Workload, had: number | undefined): Blocker {
@@ -60,14 +66,14 @@ export interface Successors {
 export function successorsOf(input: PlanInput, one: AssessedNode, drain: Drain): Successors {
   const { rollout, workloads, peers, now } = input;
   const later = Object.entries(rollout.work.drains).flatMap(([id, other]) =>
-    other.startedAt > drain.startedAt || (other.startedAt === drain.startedAt && id > one.node.id) ? [other] : [],
+    other.startedAt > drain.startedAt || (other.startedAt === drain.startedAt && id > one.node.id) ? [id] : [],
   );
   const displaced: Record<WorkloadKey, Displaced> = {};
   for (const [key, [lackedBefore]] of Object.entries(drain.workloads)) {
     const workload = workloads.get(key);
     const had = drain.had?.[key];
     if (!workload || lackingOf(workload, had) <= lackedBefore) continue;
-    const ours = lackingOf(workload, had) - lackedBefore - takenBy(later, key);
+    const ours = lackingOf(workload, had) - lackedBefore - takenBy(input, later, key);
     if (ours <= 0) continue;
     // Those of its pods that did find a node must run there first.
     const unplaced = peers.get(key)?.filter(({ nodeName }) => nodeName === undefined).length ?? ours;

@@ -15,14 +15,15 @@ export interface AwaitedPods {
   readonly stop?: Finding | undefined;
 }
 
-export function awaitedPods({ rollout, workloads, poolName, now }: PlanInput): AwaitedPods {
+export function awaitedPods(input: PlanInput): AwaitedPods {
+  const { rollout, workloads, poolName, now } = input;
   const { policy, work, health } = rollout;
   const [retry] = Object.values(health.retries ?? {});
   const retrying =
     retry && `the pods of ${workloads.get(retry.workload)?.name ?? retry.workload} to start on an old node`;
   const awaited = Object.entries(work.displaced ?? {}).flatMap(([key, entry]) => {
     const workload = workloads.get(key);
-    const allowed = entry.lackedBefore + takenBy(Object.values(work.drains), key);
+    const allowed = entry.lackedBefore + takenBy(input, Object.keys(work.drains), key);
     return workload && lackingOf(workload, entry.had) > allowed
       ? [{ key, entry, ...describeLack(workload, entry.had) }]
       : [];

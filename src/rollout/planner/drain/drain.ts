@@ -8,7 +8,7 @@ import type { Drain, Work } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
 import { attachedVolumes, type Successors, successorsOf } from './aftermath.ts';
 import { type Mover, moverFor } from './eviction.ts';
-import { noteFirstSight } from './first-sight.ts';
+import { noteFirstSight, noteRecovery } from './first-sight.ts';
 
 /** A pod this long past its grace period is held by a finalizer or a stuck kubelet, and runs nothing worth waiting for. */
 const STUCK_MS = MINUTE_MS;
@@ -139,7 +139,9 @@ export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[
     const cordoned = kube?.marks.includes('cordon') === true;
     if (!before || (cordoned && !pods)) continue;
     const isFirstSight = cordoned && pods && before.cordonedAt === undefined;
-    const drain = isFirstSight ? noteFirstSight(input, before, pods.filter(mustMove)) : before;
+    const drain = isFirstSight
+      ? noteFirstSight(input, before, pods.filter(mustMove))
+      : noteRecovery(input, before, pods ?? []);
     const step = stepDrain(input, one, drain, move);
     drains[node.id] = drainAfter(drain, step, now);
     effects.push(...(step.effects ?? []));

@@ -2,6 +2,7 @@ import { templateOf } from '../../health/pod-trouble.ts';
 import type { Pod, WorkloadKey } from '../../model/cluster.ts';
 import type { Drain } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
+import { lackingOf } from './aftermath.ts';
 
 /** What a drain notes at the first sight of its cordon, before anything is evicted: all that it will have to wait for. */
 export function noteFirstSight(
@@ -18,7 +19,7 @@ export function noteFirstSight(
     // The only pod of an unknown owner, and one that may end, is a task and no member of anything.
     if (key === undefined || !workload || (workload.counted && workload.desired === 1 && pod.mayComplete)) continue;
     if (workload.counted) had[key] = workload.desired;
-    if (pod.spreads || pod.zonal || pod.localVolumes?.length) placeBound.add(key);
+    if (pod.spreads || pod.zonal || pod.localVolumes?.length || pod.unreadClaims?.length) placeBound.add(key);
 
     // A pod that was broken before may be Ready at this moment, and need not be so again.
     const broken = rollout.health.baseline?.broken[templateOf(key, pod)]?.length ?? 0;
@@ -36,4 +37,22 @@ export function noteFirstSight(
     had: Object.keys(had).length > 0 ? had : undefined,
     placeBound: placeBound.size > 0 ? [...placeBound] : undefined,
   };
+}
+
+/**
+ * What a workload lacked at first sight may have been an earlier drain's pods, on their way. If they arrive while a budget
+ * still holds ours, they must not pass for our successors.
+ */
+export function noteRecovery({ rollout, workloads: known }: PlanInput, drain: Drain, pods: readonly Pod[]): Drain {
+  let { workloads } = drain;
+  for (const pod of pods) {
+    const key = pod.workload ?? '';
+    const [noted, workload] = [workloads[key], known.get(key)];
+    if (!noted || !workload || pod.goneBy !== undefined) continue;
+    const broken = rollout.health.baseline?.broken[templateOf(key, pod)]?.length ?? 0;
+    const lacks = Math.max(broken, lackingOf(workload, drain.had?.[key]));
+    const [lacked, ...rest] = noted;
+    if (lacks < lacked) workloads = { ...workloads, [key]: [lacks, ...rest] };
+  }
+  return workloads === drain.workloads ? drain : { ...drain, workloads };
 }

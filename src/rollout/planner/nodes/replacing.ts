@@ -1,9 +1,9 @@
 import type { AssessedNode } from '../../health/assess.ts';
-import { without } from '../../model/by-id.ts';
+import { mapValues, without } from '../../model/by-id.ts';
 import type { PoolNode } from '../../model/pool.ts';
 import { countByZone, isEven, isFullest } from '../../model/zones.ts';
 import { type Effect, log, poolCallsIn, wake } from '../../state/effects.ts';
-import type { Work } from '../../state/work.ts';
+import type { Drain, Work } from '../../state/work.ts';
 import type { Blocker } from '../drain/blockers.ts';
 import { awaitedPods } from '../drain/displaced.ts';
 import { advanceDrains, beginDrains } from '../drain/drain.ts';
@@ -95,10 +95,15 @@ function takeStock(start: PlanInput, limits: StepLimits, displaced: Work['displa
   const { drains } = start.rollout.work;
   const podScan = scanPods(start, nodeSetsOf(start));
   const tied = Object.keys(drains).filter((id) => podScan.hard[id]?.tie);
+  // The scheduler counts every emptied node for a spread, also one that blue-green keeps and whose own pods found room.
+  const isCrowded = (key: string): boolean =>
+    displaced?.[key] !== undefined && start.workloads.get(key)?.unschedulable !== undefined;
+  const makingRoom = (drain: Drain): Drain =>
+    drain.drainedAt !== undefined && drain.placeBound?.some(isCrowded) ? { ...drain, makesRoom: true } : drain;
   return afterWork(start, {
     podScan,
     displaced,
-    drains: without(drains, [...tied, ...drainsToCallOff(start, limits)]),
+    drains: mapValues(without(drains, [...tied, ...drainsToCallOff(start, limits)]), makingRoom),
   });
 }
 
@@ -129,7 +134,7 @@ export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
   const awaitsPods = awaited.waitingFor !== undefined || work.displaced !== undefined;
   const mayLaunch = input.resizable && input.closedBecause === undefined;
   const zonal: ZonalSurge = mayLaunch ? zonalSurgeOf(input, sets, limits) : { kind: 'fine' };
-  const launching = zonal.kind === 'launch-another' ? { ...limits, launchUpTo: sets.new.length + 1 } : limits;
+  const launching = zonal.kind === 'launch-another' ? zonal.limits : limits;
   const writes = input.resizable
     ? fitCapacity(input, sets, launching, removable(input, sets, limits, advanced.empty))
     : [];

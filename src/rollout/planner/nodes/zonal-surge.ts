@@ -1,3 +1,5 @@
+import type { AssessedNode } from '../../health/assess.ts';
+import { limitsOf } from '../../model/amount.ts';
 import type { PoolNode } from '../../model/pool.ts';
 import { countByZone, isFullest } from '../../model/zones.ts';
 import type { PlanInput } from '../plan-input.ts';
@@ -13,28 +15,36 @@ import type { StepLimits } from './strategies.ts';
 const MOST_DRAWS = 12;
 
 export type ZonalSurge =
-  { readonly kind: 'fine' | 'launch-another' } | { readonly kind: 'replace'; readonly node: PoolNode };
+  | { readonly kind: 'fine' }
+  | { readonly kind: 'launch-another'; readonly limits: StepLimits }
+  | { readonly kind: 'replace'; readonly node: PoolNode };
 
 export function zonalSurgeOf(
   { rollout, pool, nodes, size }: PlanInput,
   sets: NodeSets,
   limits: StepLimits,
 ): ZonalSurge {
-  const { podScan, zoneDraws = 0, ledger } = rollout.work;
-  const due =
-    sets.waiting.length > limits.drainDownTo &&
-    sets.draining.length === 0 &&
-    limits.removes &&
-    limits.unavailable === 0;
+  const { podScan, zoneDraws = 0, ledger, drains } = rollout.work;
+  // Blue-green keeps its drained nodes, which take no pods.
+  const isKept = ({ node, onTrial }: AssessedNode): boolean =>
+    !limits.removes && !onTrial && drains[node.id]?.drainedAt !== undefined;
+  const due = sets.waiting.length > limits.drainDownTo && sets.draining.every(isKept) && limits.unavailable === 0;
   if (!due || !sets.waiting.every(({ node, down }) => !down && podScan.hard[node.id]?.zonal)) return { kind: 'fine' };
-  const counts = countByZone(pool.zones, nodes);
+  const counts = countByZone(
+    pool.zones,
+    nodes.filter(({ node }) => !(node.id in drains)),
+  );
   const allAlone = sets.waiting.every(({ node }) => counts.get(node.zone) === 1);
   if (!allAlone || nodes.length <= size) return { kind: 'fine' };
-  if (nodes.length < size + limits.surge) return { kind: 'launch-another' };
+  // Blue-green has no other use for `maxSurge`, and a halt advises to raise it.
+  const surge = Math.max(limits.surge, limitsOf(rollout.policy, size).surge);
+  if (nodes.length < size + surge)
+    return { kind: 'launch-another', limits: { ...limits, surge, launchUpTo: sets.new.length + 1 } };
 
   const [youngest] = sets.new
     .map(({ node }) => node)
-    .filter(({ zone }) => isFullest(counts, zone))
+    // A zone that its only node leaves is the emptiest, and would get the next one too.
+    .filter(({ zone }) => isFullest(counts, zone) && counts.get(zone) !== 1)
     .sort((a, b) => (b.launchedAt ?? 0) - (a.launchedAt ?? 0));
   return youngest && zoneDraws < MOST_DRAWS && nodes.length >= ledger.desired
     ? { kind: 'replace', node: youngest }

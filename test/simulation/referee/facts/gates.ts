@@ -4,7 +4,7 @@ import { SKEW_MS } from './calls.ts';
  * What the probes and the checks have shown. Nobody can tell from outside whether a step that died had counted what it
  * saw, so there are two counts: what *may* have failed allows blame, and what *surely* failed demands it.
  */
-export function watchGates({ world, calls, rollouts, machines, on }) {
+export function watchGates({ world, calls, rollouts, machines, pods, on }) {
   const { clock, group, policy } = world;
   const { unhealthyAfter, healthyAfter, intervalMs, bootTimeoutMs } = policy.health;
   const series = new Map();
@@ -59,7 +59,8 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
     const passes = kind === 'ok';
     const seen = count(machine, passes, !passes && kind !== 'unmeasured' && !failsAlike(machine));
     const ageMs = clock.now() - machine.launchedAt;
-    if (passes && seen.run > healthyAfter + 1 && machines.isUp(machine)) seen.wasHealthy = true;
+    if (passes && seen.run > healthyAfter + 1 && machines.isUp(machine) && pods.isSetUp(machine))
+      seen.wasHealthy = true;
     if (!seen.fails || machine.reclaimed) return;
     const overdue = !seen.wasHealthy && ageMs > bootTimeoutMs - SKEW_MS;
     // A Node that is not Ready can be seen between two probes.

@@ -55,8 +55,9 @@ export function watchMachines({ world, calls, rollouts, on, emit }) {
   const isUp = (machine) =>
     machine.booted && machine.mishap !== 'dead' && (cluster ? nodeOf(machine)?.ready === true : answers(machine));
   const isSound = (machine) => isUp(machine) && !machine.mishap && !machine.defect;
-  on('began', (rollout) => {
-    rollout.soundAtFirst = group.live().filter(isSound);
+  on('sent', ({ port }) => {
+    const rollout = rollouts.current();
+    if (rollout && port !== 'store') rollout.soundAtFirst ??= group.live().filter(isSound);
   });
   const isCordoned = (machine) => nodeOf(machine)?.marks.includes('cordon') === true;
 

@@ -33,8 +33,8 @@ export function watchPods({ world, machines, on }) {
 
   const startingDaemonOn = (machine) =>
     podsOn(machine).find(
-      ({ workload, template, startedAt }) =>
-        workload.kind === 'daemon' && workload.templates.length === 1 && !template.ailment && startedAt === undefined,
+      ({ workload, startedAt }) =>
+        workload.kind === 'daemon' && workload.templates.length === 1 && !workload.ailment && startedAt === undefined,
     );
 
   /** Why the machine cannot take what a sound one of the pool can, if that is so. */
@@ -49,6 +49,9 @@ export function watchPods({ world, machines, on }) {
   return {
     unfitness,
     startingDaemonOn,
+    isSetUp: (machine) =>
+      !unfitness(machine) &&
+      podsOn(machine).every((pod) => pod.workload.kind !== 'daemon' || (pod.ready && !unpulled.has(pod))),
     /** A DaemonSet's pod could not be pulled on a machine of this image, and none of it has ever started on one. */
     daemonNeverPulled: (name) =>
       [...unpulled].some(

@@ -14,6 +14,7 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
     machines.serves(machine) &&
     !machine.mishap &&
     !machine.defect &&
+    (machines.isFirst(machine) || !pods.unfitness(machine)) &&
     !excuses.changedUnseen(machine, call) &&
     !excuses.arrivedUnseen(machine, call) &&
     !excuses.probeLost(machine, call);

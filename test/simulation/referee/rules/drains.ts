@@ -18,7 +18,8 @@ export function drainRules({ world, rollouts, machines, owner, excuses, on }, br
 
   on('landing', (call) => {
     const pod = call.verb === 'deletePod' && cluster.pods.get(call.subjects[0]);
-    if (pod && pod.goneBy === undefined) onPodDeleted(pod, call);
+    // No budget covers a pod that has not started.
+    if (pod && pod.goneBy === undefined && pod.startedAt !== undefined) onPodDeleted(pod, call);
     const node = call.verb === 'deleteNode' && cluster.nodes.get(call.subjects[0]);
     if (node) onNodeDeleted(node);
   });
@@ -38,7 +39,7 @@ export function drainRules({ world, rollouts, machines, owner, excuses, on }, br
 
   on('leaving', (machine, why, call) => {
     const pods = machines.podsOn(machine).length;
-    if (world.roller || pods === 0 || (call && excuses.arrivedUnseen(machine, call))) return;
+    if (world.roller || machine.reclaimed || pods === 0 || (call && excuses.arrivedUnseen(machine, call))) return;
     if (why === 'deleted') breach(2, `${machine.id} was removed with ${pods} pods on it`);
     if (why === 'scaled-in') onScaledIn(machine, call);
   });

@@ -1,5 +1,5 @@
 /** Rule 12: no only copy is destroyed, and a good node is kept until its pods run elsewhere. Its floor is in `capacity.ts`. */
-export function evictionRules({ world, rollouts, pods, excuses, on }, breach) {
+export function evictionRules({ world, rollouts, commands, pods, excuses, on }, breach) {
   const { policy, clock } = world;
   const keepsVolumes = () => policy.drain.localVolumes !== 'evict';
   const isForced = (machine) => policy.drain.onTimeout === 'force' && excuses.drainMayHaveTimedOut(machine);
@@ -30,7 +30,10 @@ export function evictionRules({ world, rollouts, pods, excuses, on }, breach) {
     if (volume && keepsVolumes() && !isUnforeseen && !excuses.arrivedUnseen(machine, call))
       breach(12, `${machine.id} was removed with the only copy of ${volume.claim}`);
 
-    const isGood = !machine.defect && !machine.mishap && machine.image.name === rollouts.current()?.from;
+    // An abort or a rollback removes a good node only where the pool has more than its owner wants.
+    const { from, since, goingBack } = rollouts.current() ?? {};
+    if (goingBack || commands.since(since, 'abort').length > 0) return;
+    const isGood = !machine.defect && !machine.mishap && machine.image.name === from;
     if (why !== 'deleted' || !isGood || isForced(machine) || excuses.changedUnseen(machine, call)) return;
     const stranded = pods.evictedFrom(machine).find(isStranded);
     if (stranded && !excuses.podsWereAccepted(stranded.at) && !excuses.placedUnseen(stranded.pod.workload, call))
