@@ -322,3 +322,39 @@ describe('the sweep', () => {
     expect(swept[1]).toMatchObject({ pool: 'second', text: 'it is to launch image v2' });
   });
 });
+
+describe('a soak that began on an empty pool', () => {
+  it('starts over with the first node', async () => {
+    const scene = stage({ policy: { poolSoakMs: HOUR } });
+    const resize = (to) => () => scene.referee.ownerResizes(to, () => scene.group.resize(to));
+    scene.after(5 * SECOND, resize(0));
+    scene.after(50 * MINUTE, resize(4));
+    expect((await scene.roll()).outcome).toBe('succeeded');
+    const soaked = scene.said('healthy').find(({ at }) => at > scene.said('soak')[0].at);
+    expect(scene.clock.now() - soaked.at).toBeGreaterThanOrEqual(HOUR);
+  });
+});
+
+describe('a zone that dies just before every probe falls silent', () => {
+  it('is not blamed on the revision', async () => {
+    const scene = stage({ size: 6, policy: { poolSoakMs: HOUR } });
+    scene.after(30 * MINUTE, () => {
+      for (const machine of scene.group.live()) if (machine.zone === 'c') scene.group.afflict(machine, 'dead');
+      scene.world.outage = 'silent';
+    });
+    expect([(await scene.roll()).outcome, (await scene.record()).quarantined]).toEqual(['halted: blind', []]);
+  });
+});
+
+describe('a new node that fails while it is drained as one too many', () => {
+  it('counts against its revision', async () => {
+    const scene = stage({ size: 2, refereed: false, policy: { poolSoakMs: HOUR, maxUnhealthyUpgraded: 0 } });
+    scene.after(20 * MINUTE, () => {
+      for (const id of scene.ids())
+        scene.cluster.deploy({ name: `on-${id}`, replicas: 1, doNotDisrupt: true, on: [id] });
+      scene.group.resize(0);
+    });
+    await scene.roll({ defect: 'answers-503', afterMs: 25 * MINUTE });
+    expect((await scene.record()).quarantined).toMatchObject([{ id: 'v2' }]);
+  });
+});

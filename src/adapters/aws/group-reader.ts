@@ -27,7 +27,7 @@ import { allPages } from './paging.ts';
 import { GROUP_WRITES, lackedFor, resourceOf } from './permissions.ts';
 import { obstacle } from './pin.ts';
 import { referenced, resolveSource, revisionOf } from './revisions.ts';
-import { verdictsOf, watchersOf } from './target-groups.ts';
+import { balancerHealthOf, verdictsOf, watchersOf } from './target-groups.ts';
 
 export const REBALANCE = 'AZRebalance';
 const RECENT_MS = 15 * 60_000;
@@ -115,7 +115,7 @@ export class GroupReader implements PoolReader {
       !['HealthCheck', 'ReplaceUnhealthy'].some((process) => isSuspended(group, process));
     const [head, { instances, machines }, watchers] = await Promise.all([
       this.headOf(definition),
-      this.#members(group),
+      this.#members(group, question.doubted),
       question.providerHealth || balancerRepairs ? watchersOf(account, group, this.#health.port) : [],
     ]);
     const members = instances.map((instance) => {
@@ -123,14 +123,15 @@ export class GroupReader implements PoolReader {
       return { instance, machine, birth: birthOf(instance, machine) };
     });
     const births = members.map(({ birth }) => birth);
-    const [revisions, verdicts] = await Promise.all([
+    const [revisions, verdicts, balancers] = await Promise.all([
       identify(this.catalog, births, head.target, question.revisions),
       verdictsOf(account, question.providerHealth ? watchers : []),
+      question.balancers ? balancerHealthOf(account, group) : undefined,
     ]);
 
     const nodes = members.map(({ instance, machine, birth }): PoolNode => {
       const { InstanceId: id = '', AvailabilityZone: zone = '', LifecycleState = '' } = instance;
-      const state = stateOf(LifecycleState);
+      const state = LifecycleState === 'InService' && machine?.ended ? 'leaving' : stateOf(LifecycleState);
       const revision = revisions.get(birthKey(birth));
       // Until EC2 knows an instance its origin may be unreadable. Calling it old would have it replaced at birth.
       const newborn = !machine && state === 'starting' && !birth.origin;
@@ -145,6 +146,7 @@ export class GroupReader implements PoolReader {
         launchedAt: machine?.launchedAt,
         protected: instance.ProtectedFromScaleIn ?? false,
         providerHealth: verdicts.get(id),
+        healthyIn: balancers?.healthyIn?.(id),
       };
     });
     const desired = group.DesiredCapacity ?? 0;
@@ -170,6 +172,7 @@ export class GroupReader implements PoolReader {
       },
       settings: zones.length > 1 ? [{ key: REBALANCE, value: rebalancing, needed: 'suspended' }] : [],
       conflict: unwatched,
+      blindSpots: balancers?.blindSpots,
       launchErrors: nodes.filter(isLive).length < desired ? await this.#launchErrors() : [],
       operations: [],
     };
@@ -191,7 +194,7 @@ export class GroupReader implements PoolReader {
     );
   }
 
-  async #members(group: AutoScalingGroup) {
+  async #members(group: AutoScalingGroup, doubted: Question['doubted']) {
     const warm = group.WarmPoolConfiguration
       ? await allPages(
           (NextToken) =>
@@ -203,7 +206,7 @@ export class GroupReader implements PoolReader {
       : [];
     // An instance that moved between the two reads is in both. The group's word goes with its desired size.
     const instances = [...new Map([...warm, ...(group.Instances ?? [])].map((one) => [one.InstanceId, one])).values()];
-    return { instances, machines: await this.#machines.of(instances) };
+    return { instances, machines: await this.#machines.of(instances, doubted) };
   }
 
   /** Newest first, and only one can run at a time. */

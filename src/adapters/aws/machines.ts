@@ -10,6 +10,8 @@ export interface Machine {
   readonly image: string | undefined;
   readonly launchedAt: number | undefined;
   readonly templateVersion: string | undefined;
+  /** Stopped or terminated, as by Spot. Its group goes on listing it as in service until its next health check. */
+  readonly ended: boolean;
 }
 
 const IDS_A_FILTER = 200;
@@ -30,14 +32,20 @@ export class Machines {
     this.#group = group;
   }
 
-  async of(instances: readonly Instance[]): Promise<ReadonlyMap<string, Machine>> {
+  /** `doubted` are asked about in any case. */
+  async of(instances: readonly Instance[], doubted: readonly string[] = []): Promise<ReadonlyMap<string, Machine>> {
     const states = new Map(
       instances.map(({ InstanceId = '', LifecycleState, LaunchTemplate }) => [
         InstanceId,
         `${LifecycleState} ${LaunchTemplate?.LaunchTemplateId} ${LaunchTemplate?.Version}`,
       ]),
     );
-    const known = new Map([...this.#known].filter(([id]) => states.has(id)));
+    const known = new Map(
+      [...this.#known].filter(
+        ([id, { ended }]) =>
+          states.has(id) && !doubted.includes(id) && (!ended || !states.get(id)?.startsWith('InService')),
+      ),
+    );
     const wanted = (): string[] =>
       [...states.keys()].filter((id) => {
         const machine = known.get(id);
@@ -69,6 +77,7 @@ export class Machines {
             name: instance.PrivateDnsName || undefined,
             address: instance.PrivateIpAddress || instance.Ipv6Address || undefined,
             image: instance.ImageId,
+            ended: /^(shutting-down|terminated|stopping|stopped)$/.test(instance.State?.Name ?? ''),
             launchedAt: instance.LaunchTime?.getTime(),
             templateVersion: instance.Tags?.find(({ Key }) => Key === 'aws:ec2launchtemplate:version')?.Value,
           },

@@ -24,6 +24,7 @@ import { operationOf, progressOf } from './operations.ts';
 import { nameOf, partOf, pathOf } from './paths.ts';
 import { imageOf, isFamily } from './properties.ts';
 import { obstacleTo, propertiesOf, resolveTemplate, revisionOf, sourceOf } from './revisions.ts';
+import { withBalancerHealth } from './target-pools.ts';
 
 /** Deleting a machine always lowers the group's size, and none can be protected. */
 export const GROUP_TRAITS: Traits = {
@@ -103,7 +104,13 @@ export class GroupReader {
     const { running, setbacks, rejection } = await progressOf(this.api, question.operations);
     const [manager, members] = await Promise.all([readManager(this.api, this.path), listMembers(this.api, this.path)]);
     const [head, asksOurPort] = await Promise.all([this.#headOf(manager), this.#asksOurPort(manager)]);
-    const { nodes, revisions } = await this.#nodesOf(manager, members.filter(hasMachine), head.target, question);
+    const { nodes: listed, revisions } = await this.#nodesOf(
+      manager,
+      members.filter(hasMachine),
+      head.target,
+      question,
+    );
+    const { nodes, blindSpots } = await withBalancerHealth(this.api, manager, listed, question);
     const { defaultActionOnFailure, onFailedHealthCheck = 'DEFAULT_ACTION' } = manager.instanceLifecyclePolicy;
     const onFailure = onFailedHealthCheck === 'DEFAULT_ACTION' ? defaultActionOnFailure : onFailedHealthCheck;
     const properties = sourceOf(head.target)?.properties;
@@ -116,6 +123,7 @@ export class GroupReader {
       revisions,
       traits: { ...GROUP_TRAITS, nodeLimit: nodeLimitOf(manager), repairs: asksOurPort && onFailure !== 'DO_NOTHING' },
       settings: [],
+      blindSpots,
       conflict: (properties && foreignness(manager, properties)) ?? rejection,
       busy: running[0] && `Google to ${running[0].doing}`,
       launchErrors: [...setbacks, ...launchErrorsOf(members)],

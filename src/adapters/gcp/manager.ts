@@ -24,6 +24,7 @@ export const managerSchema = z.object({
   targetSuspendedSize: z.int().default(0),
   instanceTemplate: linkSchema.default(''),
   versions: versionsSchema.default([]),
+  targetPools: z.array(linkSchema).default([]),
   listManagedInstancesResults: z.string().optional(),
   distributionPolicy: z
     .object({ zones: z.array(z.object({ zone: z.string() })).default([]), targetShape: z.string().optional() })

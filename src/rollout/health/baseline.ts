@@ -34,7 +34,7 @@ function firstLook(controls: readonly NodeReading[]): Baseline {
   return {
     taints: [...new Set(taints)].filter((key) => taints.filter((other) => other === key).length * 2 > nodes.length),
     offered: inAll(nodes.map(offersOf)),
-    balancers: checksPods ? [] : inAll(controls.map(({ node }) => node.healthyIn ?? [])),
+    balancers: checksPods ? [] : inAll(controls.flatMap(({ node }) => (node.healthyIn ? [node.healthyIn] : []))),
     daemons: inAll(
       podsByNode.map((pods) => pods.flatMap(({ kind, workload }) => (kind === 'daemon' && workload) || [])),
     ),

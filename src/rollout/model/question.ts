@@ -12,6 +12,8 @@ export interface Question extends Memory {
   readonly providerHealth: boolean;
   /** Whether to read each node's `healthyIn`. */
   readonly balancers?: boolean | undefined;
+  /** Where that takes a call a node: these are the ones to ask about, or if there are none, a few of the others. */
+  readonly booting?: readonly string[] | undefined;
   /** Nodes that may be about to count as failed. One that the cloud has taken away must show as `leaving`, from no cache. */
   readonly doubted?: readonly string[] | undefined;
 }

@@ -29,11 +29,15 @@ export function settledNodes(
 }
 
 /** What to ask the cloud beyond the list of nodes. */
-export function poolQuestionOf({ health, policy }: Rollout, now: number): Pick<Question, 'balancers' | 'doubted'> {
+export function poolQuestionOf(
+  { health, policy }: Rollout,
+  now: number,
+): Pick<Question, 'balancers' | 'booting' | 'doubted'> {
   const histories = Object.entries(health.nodes);
-  const booting = histories.some(([, { wasHealthy }]) => !wasHealthy);
+  const booting = histories.flatMap(([id, { wasHealthy }]) => (wasHealthy ? [] : [id]));
   return {
-    balancers: !health.baseline || (booting && health.baseline.balancers.length > 0),
+    balancers: !health.baseline || (booting.length > 0 && health.baseline.balancers.length > 0),
+    booting,
     doubted: histories.flatMap(([id, history]) =>
       history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
     ),

@@ -285,6 +285,41 @@ describe.skipIf(!moto)('an Auto Scaling group', () => {
     expect(await attach('10256')).toEqual([true, 'healthy', 'unhealthy']);
   });
 
+  it('names the target groups in which each node is healthy, or says that it may not look', async () => {
+    const { group, pool, named } = await open();
+    const { TargetGroups } = await new ElasticLoadBalancingV2(aws.direct).createTargetGroup({
+      ...{ Name: 'ingress', Protocol: 'TCP', Port: 443, VpcId: group.vpc },
+    });
+    await aws.autoscaling.attachLoadBalancerTargetGroups({
+      ...named,
+      TargetGroupARNs: [TargetGroups[0].TargetGroupArn],
+    });
+    await aws.control('verdicts', { [(await group.instances())[1].id]: 'initial' });
+    const look = async (balancers) => {
+      const { nodes, blindSpots } = await pool.observe({ ...question(), balancers });
+      return [nodes.map(({ healthyIn }) => healthyIn), blindSpots];
+    };
+    expect(await look(false)).toEqual([[undefined, undefined], undefined]);
+    expect(await look(true)).toEqual([[['ingress'], []], undefined]);
+    aws.fault({ action: 'DescribeTargetHealth', code: 'AccessDenied' });
+    expect(await look(true)).toMatchObject([
+      [undefined, undefined],
+      [{ grant: expect.stringContaining('DescribeTargetHealth') }],
+    ]);
+  });
+
+  it('asks EC2 afresh about a doubted node, which Spot may have taken while its group still lists it', async () => {
+    const { pool, look } = await open();
+    const [taken] = (await look()).nodes;
+    await aws.control('reclaim', { id: taken.id });
+    const states = async (doubted) => (await pool.observe({ ...question(), doubted })).nodes.map(({ state }) => state);
+    expect([await states([]), await states([taken.id]), await states([])]).toEqual([
+      ['running', 'running'],
+      ['leaving', 'running'],
+      ['leaving', 'running'],
+    ]);
+  });
+
   it('sends a write once, even when its answer is lost', async () => {
     const { group, pool, look } = await open();
     const [node] = (await look()).nodes;

@@ -38,6 +38,23 @@ it('counts a write whose operation is still running, and takes no other meanwhil
   expect((await look(await pool.retire(grown.nodes.slice(0, 2), attempt()))).desired).toBe(3);
 });
 
+it.each([
+  [undefined, 'succeeded'],
+  ['out-of-balancer', 'rolled-back'],
+])('counts a new node (defect: %s) only once it is healthy in the target pool', async (defect, outcome) => {
+  const gcp = await virtualGcp();
+  const targetPools = ['https://www.googleapis.com/compute/v1/projects/acme/regions/us-central1/targetPools/ingress'];
+  const { group, engine } = await groupOn(gcp, { size: 2, targetPools });
+  gcp.compute.balancerMs = 240_000;
+  await gcp.clock.sleep(240_000);
+  const began = gcp.clock.now();
+  const left = [];
+  group.sim.listeners.push({ leaving: () => left.push(gcp.clock.now() - began) });
+  group.publish(defect);
+  expect(await engine.run()).toMatchObject({ outcome });
+  expect(left[0]).toBeGreaterThan(240_000);
+});
+
 it('reads 1,200 nodes by pages, and looks each up only once', async () => {
   const gcp = await virtualGcp();
   const { pool } = await groupOn(gcp, { size: 1200, regional: true, listManagedInstancesResults: 'PAGINATED' });

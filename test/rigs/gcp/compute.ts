@@ -26,6 +26,8 @@ export class Compute {
   healthChecks = new Map();
   operations = new Map();
   firewalls = [];
+  /** How long after its boot a machine passes a target pool's health check. */
+  balancerMs = 0;
   #defects = new Map();
   #requests = new Map();
   #count = 0;
@@ -161,6 +163,17 @@ export class Compute {
       const size = group(path).fields.listManagedInstancesResults === 'PAGINATED' ? this.pageSize : Infinity;
       return paged(group(path).members(), query, 'managedInstances', size);
     };
+    const healthInPool = ({ body: { instance } }, path) => {
+      const isThere = ({ group, machine }) =>
+        group.fields.targetPools?.includes(linkTo(path)) && pathIn(instance) === group.instancePath(machine);
+      const { machine } = this.machines().find(isThere) ?? {};
+      if (!machine) throw new ApiError(400, 'invalid', `${instance} is not a member of ${path}.`);
+      const passes =
+        machine.booted &&
+        machine.defect !== 'out-of-balancer' &&
+        this.timeline.now >= (machine.bootedAt ?? 0) + this.balancerMs;
+      return { healthStatus: [{ instance, healthState: passes ? 'HEALTHY' : 'UNHEALTHY' }] };
+    };
     const everyGroup = () => {
       const items = {};
       for (const one of this.groups.values()) {
@@ -198,6 +211,7 @@ export class Compute {
       ['POST', at(`${GROUP}/resize`), update, change((one, { query }) => one.resize(Number(query.size)))],
       ['POST', at(`${GROUP}/deleteInstances`), update, change((one, { body }) => one.deleteInstances(body))],
       ['POST', at(`${GROUP}/listManagedInstances`), 'compute.instanceGroupManagers.get', members],
+      ['POST', at(`(${PLACE}/targetPools/[^/]+)/getHealth`), 'compute.targetPools.get', healthInPool],
       ['GET', at('projects/[^/]+/aggregated/instanceGroupManagers'), 'compute.instanceGroupManagers.list', everyGroup],
       ['GET', at('projects/[^/]+/zones/([^/]+)/instances'), 'compute.instances.list', ({ query }, zone) => this.#inZone(zone, query, instance)],
       ['GET', at('projects/[^/]+/zones/([^/]+)/disks'), 'compute.disks.list', ({ query }, zone) => this.#inZone(zone, query, disk)],

@@ -111,12 +111,16 @@ def end(group, member):
     return record(group, f"Terminating EC2 instance: {member.instance_id}")
 
 
+unnoticed_until = {}
+
+
 def advance(group):
     for member in list(group.instance_states):
         waited_ms = 1000 * (time.monotonic() - member.since)
         if member.lifecycle_state == "Pending" and waited_ms >= group.boot_ms:
             member.enter("InService")
-        if member.instance.state == "terminated":
+        # Auto Scaling learns that Spot has taken an instance only at its next health check.
+        if member.instance.state == "terminated" and time.monotonic() >= unnoticed_until.get(member.instance_id, 0):
             group.instance_states.remove(member)
         elif member.lifecycle_state == "Terminating" and waited_ms >= group.terminate_ms:
             group.instance_states.remove(member)
@@ -339,6 +343,11 @@ def tune(name, settings):
     vars(by_name(name)).update(settings)
 
 
+def reclaim(id, unnoticed_seconds=60):
+    unnoticed_until[id] = time.monotonic() + unnoticed_seconds
+    next(one for group in groups for one in group.instance_states if one.instance_id == id).instance.terminate()
+
+
 def register_image(account, region, **fields):
     ec2 = models.ec2_backends[account][region]
     image = Ami(ec2, random_ami_id(), region_name=f"{region}a", **fields)
@@ -346,4 +355,4 @@ def register_image(account, region, **fields):
     return image.id
 
 
-controls = {"look": look, "tune": tune, "image": register_image, "verdicts": lambda **given: verdicts.update(given)}
+controls = {"look": look, "tune": tune, "reclaim": reclaim, "image": register_image, "verdicts": lambda **given: verdicts.update(given)}

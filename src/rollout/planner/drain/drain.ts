@@ -1,4 +1,5 @@
 import type { AssessedNode } from '../../health/assess.ts';
+import { mapValues } from '../../model/by-id.ts';
 import { mustMove, nameOf, type Pod } from '../../model/cluster.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/policy.ts';
 import { counted, listed } from '../../model/wording.ts';
@@ -118,6 +119,14 @@ function drainAfter(drain: Drain, { wait, blocked = false, lacks, displaced }: D
   return { ...common, drainedAt: undefined, timedFrom: drain.drainedAt === undefined ? drain.timedFrom : now };
 }
 
+/** A spread counts every node that blue-green has emptied and kept, so each that held such pods must go too. */
+function makingRoom(drains: Work['drains'], displaced: Work['displaced']): Work['drains'] {
+  if (!displaced) return drains;
+  const isInTheWay = ({ drainedAt, placeBound }: Drain): boolean =>
+    drainedAt !== undefined && placeBound?.some((key) => key in displaced) === true;
+  return mapValues(drains, (drain) => (isInTheWay(drain) ? { ...drain, makesRoom: true } : drain));
+}
+
 export interface DrainsAdvanced {
   readonly work: Work;
   readonly effects: readonly Effect[];
@@ -153,5 +162,5 @@ export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[
       drainTimes = { count: drainTimes.count + 1, totalMs: drainTimes.totalMs + now - drain.startedAt };
     }
   }
-  return { work: { ...rollout.work, drains, drainTimes, displaced }, effects, empty };
+  return { work: { ...rollout.work, drains: makingRoom(drains, displaced), drainTimes, displaced }, effects, empty };
 }

@@ -40,6 +40,13 @@ function differs(kube: ClusterNode, marks: readonly Mark[]): boolean {
   return marks.length !== kube.marks.length || marks.some((mark) => !kube.marks.includes(mark));
 }
 
+/** A node is given back before another is taken, so that the two are never out of service together. */
+function urgency({ node, marks }: { node: ClusterNode; marks: Mark[] }): number {
+  const [isCordoned, cordons] = [node.marks.includes('cordon'), marks.includes('cordon')];
+  if (isCordoned && !cordons) return 3;
+  return Number(isCordoned !== cordons) + Number(marks.includes('exclude'));
+}
+
 /** The writes that bring our marks on every Node in line: none if they are already. */
 export function markNodes(input: PlanInput, cordonsAll: boolean): Effect[] {
   const { rollout, cluster, nodes } = input;
@@ -54,8 +61,6 @@ export function markNodes(input: PlanInput, cordonsAll: boolean): Effect[] {
   }
   for (const one of nodes) if (one.kube) wanted.set(one.kube.uid, { node: one.kube, marks: marksOf(one) });
 
-  const urgency = ({ node, marks }: { node: ClusterNode; marks: Mark[] }): number =>
-    Number(node.marks.includes('cordon') !== marks.includes('cordon')) + Number(marks.includes('exclude'));
   return [...wanted.values()]
     .filter(({ node, marks }) => differs(node, marks))
     .sort((a, b) => urgency(b) - urgency(a))

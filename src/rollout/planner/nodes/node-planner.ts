@@ -2,6 +2,7 @@ import type { AssessedNode } from '../../health/assess.ts';
 import { counted, withWayOut } from '../../model/wording.ts';
 import { log, poolCallsIn, wake } from '../../state/effects.ts';
 import { hasSoaks } from '../../state/stages.ts';
+import { scanPods } from '../drain/pod-scan.ts';
 import { afterWork, type PlanInput } from '../plan-input.ts';
 import type { Finding, Planner, PlanResult } from '../planner.ts';
 import { nextSoakPoint } from '../soaks.ts';
@@ -85,9 +86,11 @@ function planNext(
 }
 
 function advance(given: PlanInput): PlanResult {
-  const start = afterWork(given, forgetDeparted(given));
-  if (start.rollout.lifecycle.stage === 'close') return planClose(start);
+  const present = afterWork(given, forgetDeparted(given));
+  if (present.rollout.lifecycle.stage === 'close') return planClose(present);
 
+  // The scan comes first: a node that must stay needs no replacement.
+  const start = afterWork(present, { podScan: scanPods(present, nodeSetsOf(present)) });
   const strategy = strategyFor(start.rollout, start.size);
   const limits = stepLimitsOf(start, strategy);
   const replacing = replaceWithin(start, limits);

@@ -7,7 +7,6 @@ import type { Work } from '../../state/work.ts';
 import type { Blocker } from '../drain/blockers.ts';
 import { awaitedPods } from '../drain/displaced.ts';
 import { advanceDrains, beginDrains } from '../drain/drain.ts';
-import { scanPods } from '../drain/pod-scan.ts';
 import { applyTimeouts } from '../drain/timeouts.ts';
 import { afterWork, type PlanInput } from '../plan-input.ts';
 import type { Finding } from '../planner.ts';
@@ -90,13 +89,11 @@ function nodeToRebalance({ rollout, pool, nodes, size }: PlanInput, sets: NodeSe
     .sort((a, b) => (b.launchedAt ?? 0) - (a.launchedAt ?? 0))[0];
 }
 
-/** Brings the notes on nodes and pods up to date, and calls off the drains that must not go on. */
+/** Calls off the drains that must not go on. */
 function takeStock(start: PlanInput, limits: StepLimits, displaced: Work['displaced']): PlanInput {
-  const { drains } = start.rollout.work;
-  const podScan = scanPods(start, nodeSetsOf(start));
+  const { drains, podScan } = start.rollout.work;
   const tied = Object.keys(drains).filter((id) => podScan.hard[id]?.tie);
   return afterWork(start, {
-    podScan,
     displaced,
     drains: without(drains, [...tied, ...drainsToCallOff(start, limits)]),
   });
