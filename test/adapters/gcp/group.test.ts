@@ -44,7 +44,8 @@ it.each([
 ])('counts a new node (defect: %s) only once it is healthy in the target pool', async (defect, outcome) => {
   const gcp = await virtualGcp();
   const targetPools = ['https://www.googleapis.com/compute/v1/projects/acme/regions/us-central1/targetPools/ingress'];
-  const { group, engine } = await groupOn(gcp, { size: 2, targetPools });
+  const group = gcp.addGroup({ name: 'web', size: 2, targetPools });
+  const engine = await engineOn(gcp, { gcp: group.address });
   gcp.compute.balancerMs = 240_000;
   await gcp.clock.sleep(240_000);
   const began = gcp.clock.now();
