@@ -18,7 +18,7 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
   Services:
-    Description: Add ssm, sts, eks, secretsmanager, monitoring or elasticloadbalancing where the config uses them
+    Description: Add ssm, sts, eks, secretsmanager or monitoring where the config uses them, and elasticloadbalancing for target groups
     Type: CommaDelimitedList
     Default: autoscaling,ec2,states
 
