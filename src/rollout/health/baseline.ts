@@ -33,10 +33,11 @@ function firstLook(controls: readonly NodeReading[]): Baseline {
     podsByNode.length > 0 && podsByNode.every((pods) => pods.some((pod) => mustMove(pod) && pod.usesHostPort));
   // A node that ails is healthy in no balancer, and must not excuse the new ones.
   const sound = controls.filter(({ reading }) => reading.kind !== 'fail');
+  const balanced = sound.length > 0 ? sound : controls;
   return {
     taints: [...new Set(taints)].filter((key) => taints.filter((other) => other === key).length * 2 > nodes.length),
     offered: inAll(nodes.map(offersOf)),
-    balancers: checksPods ? [] : inAll((sound.length > 0 ? sound : controls).map(({ node }) => node.healthyIn ?? [])),
+    balancers: checksPods ? [] : inAll(balanced.flatMap(({ node }) => (node.healthyIn ? [node.healthyIn] : []))),
     daemons: inAll(
       podsByNode.map((pods) => pods.flatMap(({ kind, workload }) => (kind === 'daemon' && workload) || [])),
     ),
