@@ -18,13 +18,13 @@ describe('a surge', () => {
       01:35 healthy   new-2 after 1m35s
       01:35 drain     old-1 in a: its replacement is healthy
       01:35 drain     old-2 in a: its replacement is healthy
-      01:40 remove    old-1 drained; a new node takes its place
-      01:41 launched  new-3 in a
+      01:45 remove    old-1 drained; a new node takes its place
+      01:47 launched  new-3 in a
       01:55 remove    old-2 drained
-      03:16 healthy   new-3 after 1m37s
-      03:16 drain     old-3 in a: its replacement is healthy
-      03:27 remove    old-3 drained
-      03:31 succeeded 3 nodes replaced with image v2 in 3m31s"
+      03:20 healthy   new-3 after 1m36s
+      03:20 drain     old-3 in a: its replacement is healthy
+      03:31 remove    old-3 drained
+      03:35 succeeded 3 nodes replaced with image v2 in 3m35s"
     `);
   });
 

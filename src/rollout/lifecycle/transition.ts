@@ -6,7 +6,7 @@ import { type Change, type Effect, log, wake } from '../state/effects.ts';
 import { HALT_CAUSES, type HaltCause, isHalted, isHaltedBy } from '../state/halts.ts';
 import type { Direction, Lifecycle, Soak, Stage } from '../state/lifecycle.ts';
 import type { PoolRecord } from '../state/record.ts';
-import { presentNodes, rolesOf } from '../state/roles.ts';
+import { isWrongRevision, presentNodes, rolesOf } from '../state/roles.ts';
 import { giveUpCommand, hasChangedPool, isPartial, isTrial, type Rollout, withWork } from '../state/rollout.ts';
 import { nextStage, stagesOf } from '../state/stages.ts';
 import { blankRollout, openingOf, recordAtStart } from './beginning.ts';
@@ -93,7 +93,7 @@ function firstStage(rollout: Rollout, pool: PoolNodes): Stage {
 /** Begins a direction from its first stage. A drain goes on only if its node is still to be replaced. */
 function turnTo(before: Rollout, direction: Direction, reason: string | undefined, pool: PoolNodes): Rollout {
   const newest = (most: number, { launchedAt = 0 }: PoolNode): number => Math.max(most, launchedAt);
-  const turned = set(resetForDirection(before, direction), {
+  const reset = set(resetForDirection(before, direction), {
     ...NO_SOAK,
     direction,
     reason,
@@ -103,6 +103,8 @@ function turnTo(before: Rollout, direction: Direction, reason: string | undefine
     undrainable: undefined,
     unproven: undefined,
   });
+  const mayStay = pool.nodes.filter(({ state, revision }) => state !== 'spare' && !isWrongRevision(reset, revision));
+  const turned = set(reset, { nodesBefore: mayStay.map(({ id }) => id) });
   const stage = firstStage(turned, pool);
   const roleOf = rolesOf(turned);
   const outdated = new Set(

@@ -36,6 +36,8 @@ export const lifecycleSchema = fields({
   fleetPausedBy: z.string().optional(),
   /** The newest launch time when this direction began, on the cloud's clock. A node launched later is new. */
   newestLaunchAt: time,
+  /** The nodes then whose revision may stay. Any other is new too: one from a warm pool was launched long before. */
+  nodesBefore: ids.optional(),
   /** How many nodes were outdated when this direction began. */
   total: z.int(),
   soak: soakSchema.optional(),

@@ -28,10 +28,12 @@ export function isOnTrial({ lifecycle, health }: Rollout, { id, revision }: Pool
 export function rolesOf(rollout: Rollout): (node: PoolNode) => Role {
   const { lifecycle, health, work } = rollout;
   const toReplace = new Set(work.toReplace);
+  const before = lifecycle.nodesBefore && new Set(lifecycle.nodesBefore);
   return ({ id, revision, launchedAt }) => {
     if (isWrongRevision(rollout, revision) || toReplace.has(id) || id in health.failed || id in work.drains)
       return 'outdated';
-    const launchedSince = launchedAt === undefined || launchedAt > lifecycle.newestLaunchAt;
+    const launchedSince =
+      launchedAt === undefined || launchedAt > lifecycle.newestLaunchAt || before?.has(id) === false;
     return launchedSince || lifecycle.onTrial.includes(revision) ? 'new' : 'unchanged';
   };
 }

@@ -112,8 +112,9 @@ export function excusesOf(facts) {
     },
     /** It lifts our protection, and the owner's scale-in, which we had delayed, takes what could not be drained. */
     abortLetsScaleInThrough({ verb }) {
-      const { since } = rollouts.current() ?? {};
-      return verb === 'unprotect' && commands.since(since, 'abort').length > 0 && facts.owner.shrankSince(since);
+      const { since, deniedAtOnce } = rollouts.current() ?? {};
+      const aborts = deniedAtOnce || commands.since(since, 'abort').length > 0;
+      return verb === 'unprotect' && aborts && facts.owner.shrankSince(since);
     },
   };
 }

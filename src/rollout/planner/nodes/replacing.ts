@@ -1,9 +1,9 @@
 import type { AssessedNode } from '../../health/assess.ts';
-import { mapValues, without } from '../../model/by-id.ts';
+import { without } from '../../model/by-id.ts';
 import type { PoolNode } from '../../model/pool.ts';
 import { countByZone, isEven, isFullest } from '../../model/zones.ts';
 import { type Effect, log, poolCallsIn, wake } from '../../state/effects.ts';
-import type { Drain, Work } from '../../state/work.ts';
+import type { Work } from '../../state/work.ts';
 import type { Blocker } from '../drain/blockers.ts';
 import { awaitedPods } from '../drain/displaced.ts';
 import { advanceDrains, beginDrains } from '../drain/drain.ts';
@@ -93,14 +93,9 @@ function nodeToRebalance({ rollout, pool, nodes, size }: PlanInput, sets: NodeSe
 function takeStock(start: PlanInput, limits: StepLimits, displaced: Work['displaced']): PlanInput {
   const { drains, podScan } = start.rollout.work;
   const tied = Object.keys(drains).filter((id) => podScan.hard[id]?.tie);
-  // The scheduler counts every emptied node for a spread, also one that blue-green keeps and whose own pods found room.
-  const isCrowded = (key: string): boolean =>
-    displaced?.[key] !== undefined && start.workloads.get(key)?.unschedulable !== undefined;
-  const makingRoom = (drain: Drain): Drain =>
-    drain.drainedAt !== undefined && drain.placeBound?.some(isCrowded) ? { ...drain, makesRoom: true } : drain;
   return afterWork(start, {
     displaced,
-    drains: mapValues(without(drains, [...tied, ...drainsToCallOff(start, limits)]), makingRoom),
+    drains: without(drains, [...tied, ...drainsToCallOff(start, limits)]),
   });
 }
 

@@ -11,6 +11,12 @@ export function watchOwner({ world, rollouts, machines, excuses, on }) {
     first = { size: unseen?.from ?? group.desired, since: readAt };
   });
 
+  // A scale-out between our read and our lowering of the size looks just like one after it.
+  on('landed', ({ verb, sizeChange, readAt }) => {
+    for (const resize of verb === 'retire' ? resizes.filter(({ at }) => at >= readAt) : [])
+      resize.retiredUnseen = (resize.retiredUnseen ?? 0) - sizeChange;
+  });
+
   /**
    * The size that the owner wants lies between `low` and `high`. They part only where nobody can tell whose capacity it
    * is. At size 4 with a surge of 1, an owner who sets 4 may mean "one less" or "the 4 that I have always had": 3 to 4.
@@ -19,11 +25,14 @@ export function watchOwner({ world, rollouts, machines, excuses, on }) {
     if (!rollouts.current()) return { low: group.desired, high: group.desired };
     let [low, high, lowered] = [first.size, first.size, 0];
     const hidden = new Set();
-    for (const { at, from, to } of resizes.filter(({ at }) => at >= first.since && at < before)) {
+    for (const { at, from, to, retiredUnseen = 0 } of resizes.filter(({ at }) => at >= first.since && at < before)) {
       const by = to - from;
       if (by < 0) [low, lowered] = [Math.max(0, low + by), lowered - by];
       else
-        [low, high] = [low + Math.max(0, by - lowered - excuses.scaleOutTakenForOurs(at, by, low - from)), high + by];
+        [low, high] = [
+          low + Math.max(0, by - lowered - excuses.scaleOutTakenForOurs(at, by, low - from + retiredUnseen)),
+          high + by,
+        ];
       for (const call of excuses.resizeHides(at)) hidden.add(call);
     }
     for (const { sizeChange } of hidden) {
