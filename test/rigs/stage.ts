@@ -25,7 +25,7 @@ export function stage({ policy = {}, site: more = {}, clock = new VirtualClock()
   async function run(work) {
     const result = await clock.run(work);
     world.catchUp();
-    if (refereed) expect(referee.breaches, scene.story()).toEqual([]);
+    if (refereed && referee.breaches.length > 0) expect(referee.breaches, scene.story()).toEqual([]);
     return result;
   }
   async function drive(work) {

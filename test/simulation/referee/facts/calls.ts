@@ -16,6 +16,7 @@ export function watchCalls({ world, emit }) {
   const closed = [];
   let landing;
   let failedAt = Number.NEGATIVE_INFINITY;
+  let storedAt = Number.NEGATIVE_INFINITY;
 
   const isRecord = ({ port, subjects }) => port === 'store' && subjects[0] === `pools/${world.name}.json`;
   const readAt = (runner) => Math.min(runner.poolAsOf ?? clock.now(), runner.clusterAt ?? clock.now());
@@ -32,6 +33,7 @@ export function watchCalls({ world, emit }) {
   }
 
   function noteStored(runner) {
+    storedAt = clock.now();
     const trustedAfterMs = LANDS_WITHIN_MS + world.traits.lagMs + 2 * SKEW_MS;
     for (const call of open) {
       if (call.runner === runner && call.answered) open.delete(call);
@@ -102,6 +104,8 @@ export function watchCalls({ world, emit }) {
     landing: () => landing,
     /** The writes that were in doubt at that time. */
     inDoubtAt: (time) => [...closed, ...open].filter((call) => call.readAt <= time && time <= call.until),
+    /** Whether the pool's record has been written since then. What a runner probed and did not store, it need not remember. */
+    storedSince: (time) => storedAt >= time,
     /** Whether a step may have been lost since then, with what it saw: a call failed, or its runner died. */
     stepLostSince(time) {
       if (failedAt >= time || closed.at(-1)?.at >= time) return true;

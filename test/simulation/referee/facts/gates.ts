@@ -18,7 +18,7 @@ export function watchGates({ world, calls, rollouts, machines, on }) {
     const seen = seriesOf(subject);
     const now = clock.now();
     const heard = seen.at !== undefined && !calls.stepLostSince(seen.at);
-    if (heard) seen.knownSince ??= seen.at;
+    if (heard && calls.storedSince(seen.at)) seen.knownSince ??= seen.at;
     if (heard && seen.passes && seen.run > 1) seen.failures = 0;
     if (!heard || seen.passes !== passes || seen.fails !== fails) [seen.run, seen.countedAt] = [1, now];
     else if (now - seen.countedAt >= intervalMs) [seen.run, seen.countedAt] = [seen.run + 1, now];
