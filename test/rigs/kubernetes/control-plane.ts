@@ -20,13 +20,14 @@ export async function until(what, condition, timeoutMs = 60_000) {
   }
 }
 
-/** Each token is its user's name. `noderoll` has the shipped role, `first-role` its first version, `nobody` none. */
-const TOKENS = 'admin,admin,1,system:masters\nnoderoll,noderoll,2,noderoll\nnobody,nobody,3\nfirst-role,first-role,4\n';
+/** Each token is its user's name. `roles.ts` says what each may do; `nobody` has no role. */
+const TOKENS =
+  'admin,admin,1,system:masters\nnoderoll,noderoll,2,noderoll\nnobody,nobody,3\nfirst-role,first-role,4\nno-volumes,no-volumes,5\n';
 const AUDIT_POLICY = {
   apiVersion: 'audit.k8s.io/v1',
   kind: 'Policy',
   omitStages: ['RequestReceived'],
-  rules: [{ level: 'Request', users: ['noderoll', 'first-role'] }, { level: 'None' }],
+  rules: [{ level: 'Request', users: ['noderoll', 'first-role', 'no-volumes'] }, { level: 'None' }],
 };
 
 /** etcd and the API server, and with `controllers` the controller manager and the scheduler. */

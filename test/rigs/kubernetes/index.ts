@@ -6,7 +6,7 @@ import { startFront } from './front.ts';
 import { playKubelets } from './kubelet.ts';
 import { grantRoles } from './roles.ts';
 import { volumeMakers } from './volumes.ts';
-import { workloadMakers } from './workloads.ts';
+import { mirrorPod, workloadMakers } from './workloads.ts';
 
 export { until };
 
@@ -42,9 +42,10 @@ export async function startKubernetes({ controllers = true, ...options } = {}) {
     /**
      * `fate` is that of its pods (see `kubelet.ts`), or a function of the pod that may give one. `offers` adds to its
      * allocatable. With `later: {afterMs, offers, labels}` it then gains those, and loses its `taints` and cordon.
+     * `staticPod` is the `{namespace, image}` of a pod that its kubelet runs from a file.
      */
     async join({ name, providerId, address, zone, labels, ready = true, kubeletVersion = gitVersion, ...traits }) {
-      const { pods = 110, fate, taints, cordoned, offers, conditions = [], later } = traits;
+      const { pods = 110, fate, taints, cordoned, offers, conditions = [], later, staticPod } = traits;
       const room = { cpu: '64', memory: '256Gi', pods: String(pods), ...offers };
       fates.set(name, typeof fate === 'function' ? fate : () => fate);
       const node = await api.post('/api/v1/nodes', {
@@ -58,6 +59,7 @@ export async function startKubernetes({ controllers = true, ...options } = {}) {
           nodeInfo: { kubeletVersion },
         },
       });
+      if (staticPod) await mirrorPod(api, node, staticPod);
       if (later) {
         const timer = setTimeout(() => rig.settle(name, { taints, cordoned, ...later }), later.afterMs);
         stops.push(() => clearTimeout(timer));

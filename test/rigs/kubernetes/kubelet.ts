@@ -2,6 +2,7 @@ import { raced } from './client.ts';
 import { isState, statusOf } from './pod-status.ts';
 
 const TICK_MS = 50;
+const REJECT_MS = 1000;
 const pathOf = ({ metadata }) => `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
 
 /**
@@ -42,7 +43,8 @@ export function playKubelets(api, behaviour, fates) {
     const fate = behaviour.crashes(pod, node)
       ? 'crash'
       : (fates.get(node.metadata.name)?.(pod) ?? pod.spec.containers[0].image);
-    if (fate === 'rejected') return fate;
+    // A ReplicaSet replaces a rejected pod at once. The delay keeps that loop from taking both cores.
+    if (fate === 'rejected') return Date.now() - entry.boundAt >= REJECT_MS ? fate : entry.state;
     if (!entry.state) return 'creating';
     if (isState(fate)) return fate;
     const delayMs = Number(/^slow:(\d+)$/.exec(fate)?.[1] ?? behaviour.readyDelayMs);

@@ -4,7 +4,7 @@ import { parseAllDocuments } from 'yaml';
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 
 /** The role as first shipped, which clusters still have. */
-export const FIRST_RULES = [
+const FIRST_RULES = [
   { apiGroups: [''], resources: ['nodes'], verbs: ['get', 'list', 'patch', 'delete'] },
   { apiGroups: [''], resources: ['pods'], verbs: ['list', 'delete'] },
   { apiGroups: [''], resources: ['pods/eviction', 'events'], verbs: ['create'] },
@@ -15,7 +15,7 @@ export const FIRST_RULES = [
 ];
 
 /** Gives `user` a new role with these rules. */
-export async function grant(api, user, rules) {
+async function grant(api, user, rules) {
   const apiGroup = 'rbac.authorization.k8s.io';
   const { metadata } = await api.post(`${RBAC}/clusterroles`, { metadata: { generateName: `${user}-` }, rules });
   await api.post(`${RBAC}/clusterrolebindings`, {
@@ -40,4 +40,9 @@ export async function grantRoles(api) {
     });
   }
   await grant(api, 'first-role', FIRST_RULES);
+  await grant(
+    api,
+    'no-volumes',
+    FIRST_RULES.filter(({ resources }) => !resources.includes('persistentvolumes')),
+  );
 }

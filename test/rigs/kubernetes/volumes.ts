@@ -37,6 +37,14 @@ export function volumeMakers(api) {
   return {
     volume,
     csiVolume,
+    /** As the attach-detach controller and a CSI driver would. Gives a function that detaches it. */
+    async attach(name, nodeName) {
+      const attachments = '/apis/storage.k8s.io/v1/volumeattachments';
+      const spec = { attacher: 'disk.example.com', nodeName, source: { persistentVolumeName: name } };
+      await api.post(attachments, { metadata: { name }, spec });
+      await api.patch(`${attachments}/${name}/status`, { status: { attached: true } });
+      return () => api.delete(`${attachments}/${name}`);
+    },
     zonalVolume: ({ zone, ...options }) => csiVolume({ ...options, key: 'topology.kubernetes.io/zone', value: zone }),
     localVolume: ({ node, ...options }) =>
       volume({

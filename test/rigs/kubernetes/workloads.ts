@@ -19,6 +19,19 @@ export const spread = (name, topologyKey = 'kubernetes.io/hostname') => ({
   ],
 });
 
+/** What a kubelet shows of a static pod. */
+export async function mirrorPod(api, { metadata: { name, uid } }, { namespace, image }) {
+  await api.post('/api/v1/namespaces', { metadata: { name: namespace } }).catch(raced);
+  await api.post(`/api/v1/namespaces/${namespace}/pods`, {
+    metadata: {
+      name: `static-${name}`,
+      annotations: { 'kubernetes.io/config.mirror': uid },
+      ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid, controller: true }],
+    },
+    spec: { nodeName: name, containers: containersOf(image) },
+  });
+}
+
 /**
  * Each maker takes `name`, `namespace`, `replicas`, `budget` (such as `{minAvailable: 2}`), `annotations`, `podSpec`,
  * `container`, the controller's own `spec`, and `image`, which may name a fate. It labels the pods `app: NAME`, and
