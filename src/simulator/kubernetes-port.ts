@@ -59,7 +59,8 @@ export function kubernetesPort(cluster: Kubernetes, gateway: Gateway): Cluster {
       }),
     pods: (names) =>
       read('pods', () => byName(names, cluster.nodes, ({ pods }) => [...pods].map((pod) => podOf(cluster, pod)))),
-    workloads: (keys) => read('workloads', () => byName(keys, cluster.owners, workloadOf)),
+    workloads: (keys) =>
+      read('workloads', () => byName(keys, cluster.owners, (workload, key) => workloadOf(cluster, workload, key))),
     peers: (keys) =>
       read('peers', () => byName(keys, cluster.owners, (workload, key) => peersOf(cluster, workload, key))),
     daemonsFor: (nodes) =>

@@ -91,7 +91,7 @@ function desiredOf(workload: SimWorkload, key: WorkloadKey, pods: readonly SimPo
   return workload.replicas;
 }
 
-export function workloadOf(workload: SimWorkload, key: WorkloadKey): Workload | undefined {
+export function workloadOf(cluster: Kubernetes, workload: SimWorkload, key: WorkloadKey): Workload | undefined {
   const pods = ownedBy(workload, key);
   if (workload.kind === 'job') return undefined;
   return {
@@ -100,6 +100,6 @@ export function workloadOf(workload: SimWorkload, key: WorkloadKey): Workload | 
     ready: countReady(pods),
     restartable: isDeployment(workload) && workload.replicas === 1,
     unschedulable: pods.some(({ node }) => !node) ? 'no node fits' : undefined,
-    counted: workload.kind === 'operator',
+    counted: workload.kind === 'operator' || (workload.kind === 'daemon' && cluster.forbidden.has('daemonsets')),
   };
 }
