@@ -13,9 +13,12 @@ const GROUPS = new Map([
 export const isAppsKind = (kind: string): boolean => GROUPS.get(kind) === 'apps';
 
 /** An object's controller. A namesake of a built-in kind carries its group, as in `StatefulSet.apps.kruise.io`. */
-export function ownerOf({ namespace, ownerReferences }: Metadata): WorkloadKey | undefined {
+export function ownerOf({ namespace, name, ownerReferences }: Metadata): WorkloadKey | undefined {
   const owner = ownerReferences.find(({ controller }) => controller);
   if (!owner) return undefined;
+  // A kubelet adds its Node's name to that of a static pod. Without it, the copies on all Nodes are one workload.
+  if (owner.kind === 'Node' && owner.apiVersion === 'v1')
+    return `StaticPod/${namespace}/${name.replace(`-${owner.name}`, '')}`;
   const [group] = owner.apiVersion.split('/');
   const isNamesake = GROUPS.has(owner.kind) && GROUPS.get(owner.kind) !== group;
   return `${owner.kind}${isNamesake ? `.${group}` : ''}/${namespace}/${owner.name}`;

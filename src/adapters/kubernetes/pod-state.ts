@@ -18,6 +18,7 @@ export const podStateSchema = z.object({
   spec: z.object({ nodeName: optionalText, containers: images, initContainers: images }),
   status: z.object({
     phase: optionalText,
+    reason: optionalText,
     startTime: timeSchema,
     conditions: conditionsSchema,
     initContainerStatuses: containerStatuses,
@@ -28,6 +29,9 @@ type PodObject = z.infer<typeof podStateSchema>;
 type Containers = z.infer<typeof containerStatuses>;
 
 const CRASHES = /^(CrashLoopBackOff|ImagePullBackOff|ErrImage\w+|InvalidImageName|(Create|Run)Container\w*Error)$/;
+/** A kubelet turns a pod away for these whenever it is asked. Others, such as `OutOfcpu`, come of a race. */
+const REJECTIONS = /^(Sysctl(Forbidden|Unsupported)|AppArmor|PodOS\w+|\w+NotSupported)$/;
+export const MIRROR = 'kubernetes.io/config.mirror';
 const LATELY_MS = 15 * 60_000;
 /** Those of Deployments, of StatefulSets and DaemonSets, and of Argo Rollouts. */
 const TEMPLATE_LABELS = ['pod-template-hash', 'controller-revision-hash', 'rollouts-pod-template-hash'];
@@ -51,7 +55,9 @@ function crashedSince(containers: Containers, time: number): boolean {
 }
 
 /** Without a label, by the images alone: the rest of a spec differs from pod to pod, and may hold secrets. */
-function templateOf({ metadata: { labels }, spec }: PodObject): string {
+function templateOf({ metadata: { labels, annotations }, spec }: PodObject): string {
+  // A static pod comes with the node's image, so a change to it is what is on trial.
+  if (MIRROR in annotations) return 'static';
   const hash = TEMPLATE_LABELS.map((label) => labels[label]).find(Boolean);
   if (hash) return hash;
   const names = [...spec.initContainers, ...spec.containers].map(({ image }) => image);
@@ -64,7 +70,7 @@ export function stateOf(pod: PodObject, now: number): PodState {
   const finished = isFinished(status.phase);
   const containers = finished ? [] : [...status.initContainerStatuses, ...status.containerStatuses];
   const ready = isReady(status.conditions);
-  const crashing = crashOf(containers);
+  const crashing = finished ? REJECTIONS.exec(status.reason ?? '')?.[0] : crashOf(containers);
   const changedAt = status.conditions.find(({ type }) => type === 'Ready')?.lastTransitionTime;
   return {
     namespace,

@@ -8,7 +8,7 @@ import { doNotDisruptOf } from './do-not-disrupt.ts';
 import { count, listOf, metadataSchema, optionalText, present } from './objects.ts';
 import { ownerOf } from './owners.ts';
 import { CORDON, placementSchema, requirementsOf, spreads, tolerates } from './placement.ts';
-import { podStateSchema, stateOf } from './pod-state.ts';
+import { MIRROR, podStateSchema, stateOf } from './pod-state.ts';
 import { requestsOf, resourcesSchema } from './resources.ts';
 import { type Found, volumeFinder } from './volumes.ts';
 
@@ -66,7 +66,7 @@ const volumesOf = (claims: readonly Claim[]) =>
   claims.flatMap(({ found }) => (typeof found === 'string' ? [] : [found]));
 
 function kindOf({ metadata }: PodObject): Pod['kind'] {
-  if ('kubernetes.io/config.mirror' in metadata.annotations) return 'mirror';
+  if (MIRROR in metadata.annotations) return 'mirror';
   const owner = ownerOf(metadata);
   // Another group's DaemonSet, such as OpenKruise's, also puts an evicted pod straight back.
   return !owner ? 'bare' : /^DaemonSet[./]/.test(owner) ? 'daemon' : 'managed';
@@ -86,7 +86,7 @@ function podOf(pod: PodObject, budgets: readonly Budget[], claims: readonly Clai
   return {
     ...state,
     kind,
-    workload: kind === 'mirror' ? undefined : ownerOf(metadata),
+    workload: ownerOf(metadata),
     graceMs: spec.terminationGracePeriodSeconds * 1000,
     budgets,
     doNotDisrupt: doNotDisruptOf(metadata.annotations, Math.max(0, now - (status.startTime ?? now))),

@@ -57,7 +57,14 @@ async function inspect(
   ]);
   const next = followUps(rollout, pool, cluster, pods, at);
   // With no list of DaemonSets to go by, those of the old nodes are expected, as long as they still exist.
-  const expected = !daemons && nodes.daemonsFor.length > 0 ? (rollout.health.baseline?.daemons ?? []) : [];
+  // With a list, only one that has no pod where it should is read, to learn whether the scheduler has turned that away.
+  const expected = daemons
+    ? [...daemons].flatMap(([name, keys]) =>
+        keys.filter((key) => pods.get(name)?.every(({ workload }) => workload !== key)),
+      )
+    : nodes.daemonsFor.length > 0
+      ? (rollout.health.baseline?.daemons ?? [])
+      : [];
   const [workloads = NO_CLUSTER.workloads, attachments = NO_CLUSTER.attachments] = await Promise.all([
     about([...next.workloads, ...expected], (keys) => api.workloads(keys)),
     about(next.volumesOf, (names) => api.attachments(names)),

@@ -1,4 +1,4 @@
-import { type ClusterNode, mustMove, type PodState } from '../model/cluster.ts';
+import { type ClusterNode, isSystemPod, mustMove, type PodState } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import { isExtendedResource } from '../model/placement.ts';
 import type { Baseline } from '../state/baseline.ts';
@@ -28,12 +28,14 @@ function firstLook(controls: readonly NodeReading[]): Baseline {
   const taints = nodes.flatMap((kube) => kube.taints?.map(({ key }) => key) ?? []);
   const offersOf = ({ offers = {} }: ClusterNode): string[] =>
     Object.keys(offers).filter((name) => isExtendedResource(name) && offers[name] !== 0);
+  const least = (name: string): number => Math.min(...nodes.map(({ offers }) => offers?.[name] ?? 0));
   // A balancer may check an ingress pod's host port. A new node then passes only once such a pod has moved to it.
   const checksPods =
     podsByNode.length > 0 && podsByNode.every((pods) => pods.some((pod) => mustMove(pod) && pod.usesHostPort));
   return {
     taints: [...new Set(taints)].filter((key) => taints.filter((other) => other === key).length * 2 > nodes.length),
     offered: inAll(nodes.map(offersOf)),
+    leastOffered: nodes.length > 0 ? { cpu: least('cpu'), memory: least('memory') } : undefined,
     balancers: checksPods ? [] : inAll(controls.map(({ node }) => node.healthyIn ?? [])),
     daemons: inAll(
       podsByNode.map((pods) => pods.flatMap(({ kind, workload }) => (kind === 'daemon' && workload) || [])),
@@ -72,13 +74,13 @@ export function baselineAfter(
       !onTrial && (!known || pods) && node.state === 'running' && kube?.ready !== false,
   );
   const baseline = known ?? firstLook(controls);
-  let { broken, readyDaemons, tolerated, requested } = baseline;
+  let { broken, readyDaemons, tolerated, requested, mostRequested } = baseline;
   for (const { kube, pods = [] } of controls) {
     for (const pod of pods) {
-      const { workload, kind, ready, tolerations, requests } = pod;
+      const { workload, ready, tolerations, requests } = pod;
       if (workload && wasBrokenBefore(rollout, pod, observation.at))
         broken = withBroken(broken, templateOf(workload, pod), pod.name);
-      if (workload && kind === 'daemon' && ready) readyDaemons = union(readyDaemons, [templateOf(workload, pod)]);
+      if (workload && isSystemPod(pod) && ready) readyDaemons = union(readyDaemons, [templateOf(workload, pod)]);
       if (!mustMove(pod)) continue;
       if (tolerations?.length)
         tolerated = union(
@@ -86,13 +88,18 @@ export function baselineAfter(
           tolerations.flatMap(({ key }) => key || []),
         );
       if (requests) requested = union(requested, Object.keys(requests).filter(isExtendedResource));
+      for (const [name, least] of Object.entries(baseline.leastOffered ?? {})) {
+        const amount = requests?.[name] ?? 0;
+        if (amount <= least && amount > (mostRequested?.[name] ?? 0))
+          mostRequested = { ...mostRequested, [name]: amount };
+      }
     }
     const wanted = (!known && kube && observation.daemons?.get(kube.name)) || [];
     for (const key of wanted.filter((key) => !pods.some(({ workload }) => workload === key))) {
       broken = withBroken(broken, templateOf(key, NO_POD), kube?.name ?? '');
     }
   }
-  return { ...baseline, broken, readyDaemons, tolerated, requested };
+  return { ...baseline, broken, readyDaemons, tolerated, requested, mostRequested };
 }
 
 /** Whether half or more of a template's `pods` were broken before the rollout. It is then no evidence at all. */

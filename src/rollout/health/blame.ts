@@ -39,7 +39,7 @@ export function compare(
   const brokenOnOld = onOld.filter((pod) => wasBrokenBefore(rollout, pod, at));
   return {
     template,
-    isDaemon: workload.startsWith('DaemonSet/'),
+    isDaemon: /^(DaemonSet|StaticPod)[./]/.test(workload),
     pods: alike.length,
     failing: alike.filter(isFailing).length,
     brokenOnOld: brokenOnOld.length,

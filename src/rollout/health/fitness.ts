@@ -1,4 +1,4 @@
-import type { ClusterNode, Pod, WorkloadKey } from '../model/cluster.ts';
+import { type ClusterNode, mustMove, type Pod, type WorkloadKey } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import type { PoolNode } from '../model/pool.ts';
 import type { Baseline } from '../state/baseline.ts';
@@ -23,7 +23,10 @@ function whyUnschedulable({ forced }: Rollout, kube: ClusterNode, baseline: Base
   if (taint) return `its Node has the taint ${taint.key}, unlike the old ones`;
   const used = forced || !kube.offers ? [] : baseline.offered.filter((name) => baseline.requested.includes(name));
   const lacking = used.find((name) => !kube.offers?.[name]);
-  return lacking && `its Node offers no ${lacking}, which pods of the old ones use`;
+  if (lacking) return `its Node offers no ${lacking}, which pods of the old ones use`;
+  const needs = forced ? [] : Object.entries(baseline.mostRequested ?? {});
+  const [short] = needs.find(([name, amount]) => amount > (kube.offers?.[name] ?? amount)) ?? [];
+  return short && `its Node offers too little ${short} for a pod that fits every old one`;
 }
 
 function balancerReading({ forced }: Rollout, { healthyIn }: PoolNode, { balancers }: Baseline): Reading {
@@ -44,7 +47,10 @@ function daemonsWanted(
     : baseline.daemons.filter((key) => (workloads.get(key)?.desired ?? 0) > 0);
 }
 
-/** A pod that is missing is its controller's doing and not the node's, so that neither passes nor fails. */
+/**
+ * A pod that is missing is its controller's doing and not the node's, so that neither passes nor fails. But one that the
+ * scheduler cannot fit on a node that holds no workload yet, though it fits on every old one, does fail.
+ */
 function missingDaemon(
   rollout: Rollout,
   kube: ClusterNode,
@@ -58,6 +64,9 @@ function missingDaemon(
       !wasMostlyBroken(baseline, templateOf(key, NO_POD), sizeOf(rollout.work.ledger)),
   );
   if (missing === undefined) return PASS;
+  const refusal = observation.workloads.get(missing)?.unschedulable;
+  if (refusal && baseline.daemons.includes(missing) && !pods.some(mustMove))
+    return failing(`it has no room for the pod of ${missing.replace('/', ' ')}, unlike the old nodes`);
   const unsure = observation.daemons ? '' : ', and noderoll may not list DaemonSets to see whether it should';
   return unknown(`${missing.replace('/', ' ')} has no pod on it${unsure}`);
 }

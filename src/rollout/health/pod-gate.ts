@@ -1,5 +1,5 @@
 import type { ById } from '../model/by-id.ts';
-import { mustMove, nameOf, type Peer, type Pod, type WorkloadKey } from '../model/cluster.ts';
+import { isSystemPod, mustMove, nameOf, type Peer, type Pod, type WorkloadKey } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Doubt } from '../state/health.ts';
@@ -12,6 +12,8 @@ import { failing, type NodeReading, type Reading, unknown } from './reading.ts';
 import { isOverdue } from './streaks.ts';
 
 // Whether the pods on nodes on trial speak against those nodes.
+
+const PREFIXES: Partial<Record<Pod['kind'], string>> = { daemon: 'DaemonSet ', mirror: 'static ' };
 
 export interface PodEvidence {
   /** By node id. A node that is missing here has nothing against it. */
@@ -39,13 +41,13 @@ export function troubleOnNode(
   at: number,
 ): 'failing' | 'early' | 'starting' | undefined {
   const trouble = troubleOf(pod, policy, at, kube?.readySince);
-  if (pod.kind !== 'daemon' || before?.wasHealthy !== false || !isUnready(pod)) return trouble;
+  if (!isSystemPod(pod) || before?.wasHealthy !== false || !isUnready(pod)) return trouble;
   return isOverdue(before, policy.health, at) || (pod.crashing && trouble === 'failing') ? 'failing' : 'starting';
 }
 
 function faultOf(pod: Pod, workload: WorkloadKey, template: string, booting: boolean): Reading {
-  const detail = `${pod.kind === 'daemon' ? 'DaemonSet ' : ''}${describeTrouble(pod)}, unlike on old nodes`;
-  const failedPod = { workload, template, moves: mustMove(pod), stuck: pod.crashing === undefined };
+  const detail = `${PREFIXES[pod.kind] ?? ''}${describeTrouble(pod)}, unlike on old nodes`;
+  const failedPod = { workload, template, moves: !isSystemPod(pod), stuck: pod.crashing === undefined };
   return { kind: 'fail', detail, failedPod, certain: booting && pod.crashing !== undefined };
 }
 
@@ -99,12 +101,12 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
       const { workload } = pod;
       const trouble = troubleOnNode(policy, pod, one, at);
       // A Job's pods are meant to end, and may fail.
-      if (!trouble || !workload || !(pod.kind === 'daemon' || workloads.has(workload))) continue;
+      if (!trouble || !workload || !(isSystemPod(pod) || workloads.has(workload))) continue;
       const template = templateOf(workload, pod);
       if (trouble === 'starting') {
         const ignored =
           wasMostlyBroken(health.baseline, template, sizeOf(work.ledger)) || health.doubts?.[template]?.accepted;
-        if (!ignored) found.push(failing(`DaemonSet pod ${nameOf(pod)} is not Ready`));
+        if (!ignored) found.push(failing(`${PREFIXES[pod.kind]}pod ${nameOf(pod)} is not Ready`));
         continue;
       }
       const seen = comparisonOf(workload, template);

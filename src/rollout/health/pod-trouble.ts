@@ -32,6 +32,9 @@ export function troubleOf(
   at: number,
   nodeReadySince = 0,
 ): 'failing' | 'early' | undefined {
+  // A pod that a kubelet rejects is replaced at once and left lying, so only a recent one says anything.
+  if (pod.phase === 'finished' && pod.crashing)
+    return at - (pod.createdAt ?? 0) < settleMsOf(policy) ? 'failing' : undefined;
   if (!isUnready(pod)) return undefined;
   if (pod.crashing)
     return at - Math.max(pod.createdAt ?? 0, nodeReadySince) >= settleMsOf(policy) ? 'failing' : 'early';
@@ -39,7 +42,8 @@ export function troubleOf(
 }
 
 /** Such as `pod shop/cart-1 is in CrashLoopBackOff`. */
-export function describeTrouble({ namespace, name, crashing, waiting }: PodState): string {
+export function describeTrouble({ namespace, name, phase, crashing, waiting }: PodState): string {
+  if (phase === 'finished') return `pod ${namespace}/${name} is rejected by its kubelet (${crashing})`;
   const state = crashing ? `is in ${crashing}` : waiting ? `stays in ${waiting}` : 'does not become Ready';
   return `pod ${namespace}/${name} ${state}`;
 }

@@ -88,7 +88,7 @@ export interface PodState extends PodRef {
   /** The same for pods made from one version of their controller's template. Never a secret. */
   readonly template?: string | undefined;
   readonly createdAt?: number | undefined;
-  /** Since when it has not been Ready: its creation, if it never was. */
+  /** Since when it has not been Ready. If it never was: since its kubelet took it up, or else its creation. */
   readonly unreadySince?: number | undefined;
   /** Why a container has not started, where that is no crash, such as `ContainerCreating`. */
   readonly waiting?: string | undefined;
@@ -96,7 +96,10 @@ export interface PodState extends PodRef {
   readonly crashedLately?: boolean | undefined;
   readonly phase: 'pending' | 'running' | 'finished';
   readonly ready: boolean;
-  /** Kubernetes' reason, such as `CrashLoopBackOff`, while a container keeps dying or cannot be created. */
+  /**
+   * Kubernetes' reason, such as `CrashLoopBackOff`, while a container keeps dying or cannot be created.
+   * Of a finished pod, why its kubelet will never run it, such as `SysctlForbidden`.
+   */
   readonly crashing?: string | undefined;
   /** Set once it is terminating: when its grace period ends. */
   readonly goneBy?: number | undefined;
@@ -165,7 +168,12 @@ export function nameOf(pod: PodRef): string {
   return `${pod.namespace}/${pod.name}`;
 }
 
+/** Each node has a copy of its own: the pod of a DaemonSet, or a static one. */
+export function isSystemPod({ kind }: Pod): boolean {
+  return kind === 'daemon' || kind === 'mirror';
+}
+
 /** As for `kubectl drain`: DaemonSet and mirror pods stay, and finished ones have nothing to lose. */
 export function mustMove(pod: Pod): boolean {
-  return pod.kind !== 'daemon' && pod.kind !== 'mirror' && pod.phase !== 'finished';
+  return !isSystemPod(pod) && pod.phase !== 'finished';
 }

@@ -1,4 +1,5 @@
 import { troubleOnNode } from '../health/pod-gate.ts';
+import { stuckMsOf } from '../health/pod-trouble.ts';
 import { historyReader, isOverdue } from '../health/streaks.ts';
 import { type ClusterNode, type ClusterView, mustMove, type Pod, type WorkloadKey } from '../model/cluster.ts';
 import type { PoolNode, PoolView } from '../model/pool.ts';
@@ -148,6 +149,9 @@ export function followUps(
     const name = cluster.nodes.get(id)?.name;
     const moving = name === undefined ? undefined : pods.get(name)?.filter(mustMove);
     if (name === undefined || !moving) continue;
+    // Its successors say whether it may run past its time-out, which can fall between this read and the decision.
+    if (drain.drainedAt === undefined && now - drain.timedFrom > stuckMsOf(rollout.policy))
+      peers.push(...Object.keys(drain.workloads));
     const unevicted = moving.filter((pod) => drain.cordonedAt === undefined || pod.goneBy === undefined);
     for (const pod of unevicted) workloads.add(pod.workload);
     // Only a drain that may end in this step asks whether its workloads are back.

@@ -1,4 +1,4 @@
-import type * as z from 'zod';
+import * as z from 'zod';
 import { byId, fields, ids } from './fields.ts';
 
 /** What the old nodes were like: the control for rule 11. It outlasts them. */
@@ -16,6 +16,9 @@ export const baselineSchema = fields({
   /** Of their pods that would move: the taints that one tolerates by name, and the extended resources that one requests. */
   tolerated: ids,
   requested: ids,
+  /** Of `cpu` and `memory`: the least that one of them offered, and the most that such a pod requests within that. */
+  leastOffered: byId(z.number()).optional(),
+  mostRequested: byId(z.number()).optional(),
   /** By template, the pods from before the rollout that were failing there. */
   broken: byId(ids),
 });

@@ -1,8 +1,10 @@
 import type { AssessedNode } from '../../health/assess.ts';
+import { isUnready, settleMsOf, stuckMsOf } from '../../health/pod-trouble.ts';
 import { without } from '../../model/by-id.ts';
+import type { Peer } from '../../model/cluster.ts';
 import { lasting, thenResume, withWayOut } from '../../model/wording.ts';
 import { type Effect, log, wake } from '../../state/effects.ts';
-import type { Work } from '../../state/work.ts';
+import type { Drain, Work } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { Finding } from '../planner.ts';
 
@@ -13,8 +15,26 @@ export interface TimedOut {
   readonly stop?: Finding | undefined;
 }
 
+/**
+ * A pod that was evicted late in a drain, and does not start on a new node, still gets the time that makes it evidence.
+ * A halt before then would leave a bad image standing, and the pods down. One more `drain.timeout` is the most.
+ */
+function awaitsVerdict({ rollout, nodes, peers, now }: PlanInput, drain: Drain): boolean {
+  const { policy, lifecycle } = rollout;
+  const overMs = now - drain.timedFrom - policy.drain.timeoutMs;
+  if (lifecycle.direction !== 'forward' || overMs > policy.drain.timeoutMs) return false;
+  const isOnTrial = ({ nodeName, unreadySince = 0 }: Peer): boolean => {
+    const host = nodes.find(({ kube, onTrial }) => onTrial && kube && kube.name === nodeName);
+    return (
+      host !== undefined && (host.health === 'suspect' || now - unreadySince <= stuckMsOf(policy) + settleMsOf(policy))
+    );
+  };
+  return Object.keys(drain.workloads).some((key) => peers.get(key)?.some((pod) => isUnready(pod) && isOnTrial(pod)));
+}
+
 /** Applies `drain.onTimeout`, but for `force`, which is the drain's own. A dead node stops no other, and nothing stops an abort. */
-export function applyTimeouts({ rollout, poolName, now }: PlanInput, draining: readonly AssessedNode[]): TimedOut {
+export function applyTimeouts(input: PlanInput, draining: readonly AssessedNode[]): TimedOut {
+  const { rollout, poolName, now } = input;
   const { direction } = rollout.lifecycle;
   const { timeoutMs, onTimeout } = rollout.policy.drain;
   const effects: Effect[] = [];
@@ -22,6 +42,7 @@ export function applyTimeouts({ rollout, poolName, now }: PlanInput, draining: r
   for (const { node, kube, down } of onTimeout === 'force' ? [] : draining) {
     const drain = work.drains[node.id];
     if (!drain || drain.drainedAt !== undefined || now - drain.timedFrom <= timeoutMs) continue;
+    if (!(node.id in rollout.health.failed) && awaitsVerdict(input, drain)) continue;
     const cause = `cannot drain ${kube?.name ?? node.id} in ${lasting(timeoutMs)}: ${drain.blocked ? '' : 'waiting for '}${drain.waitingFor}`;
     const failure = rollout.health.failed[node.id];
     // Only a rollback may delete the pods that a failed node has broken.

@@ -5,6 +5,7 @@ import type { Blocker } from '../drain/blockers.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { PlanResult } from '../planner.ts';
 import { trimSurge } from './capacity.ts';
+import { MOST_DRAWS } from './zonal-surge.ts';
 
 /** Long enough for the cloud to try a failed launch once more. */
 const LAUNCH_PATIENCE_MS = MINUTE_MS;
@@ -32,7 +33,9 @@ export function planStall(input: PlanInput, given: Blocker | undefined): PlanRes
   };
 
   const patienceMs = (error && !holdUp ? Math.min : Math.max)(LAUNCH_PATIENCE_MS, rollout.policy.health.bootTimeoutMs);
-  if (now - stalledSince <= patienceMs) return waiting;
+  // Once every draw has missed the zone that is needed, no launch is left to wait for.
+  const isHopeless = holdUp && short <= 0 && (rollout.work.zoneDraws ?? 0) >= MOST_DRAWS;
+  if (now - stalledSince <= patienceMs && !isHopeless) return waiting;
 
   // Some clouds never retry a launch that failed. Where others did succeed, we give those places back and ask for one.
   const mayNarrow = error && short > 0 && ledger.held > 0 && rollout.health.newNodeServed && surgeLimit !== 1;

@@ -10,7 +10,7 @@ import type { StepLimits } from './strategies.ts';
 // it is of no use: we launch one more where the surge allows, and otherwise replace it, and the cloud draws again.
 
 /** At one chance in three, 12 more draws all miss once in 200 times. A cloud that always picks one zone never hits. */
-const MOST_DRAWS = 12;
+export const MOST_DRAWS = 12;
 
 export type ZonalSurge =
   { readonly kind: 'fine' | 'launch-another' } | { readonly kind: 'replace'; readonly node: PoolNode };
