@@ -36,7 +36,7 @@ function firstLook(controls: readonly NodeReading[]): Baseline {
     taints: [...new Set(taints)].filter((key) => taints.filter((other) => other === key).length * 2 > nodes.length),
     offered: inAll(nodes.map(offersOf)),
     leastOffered: nodes.length > 0 ? { cpu: least('cpu'), memory: least('memory') } : undefined,
-    balancers: checksPods ? [] : inAll(controls.map(({ node }) => node.healthyIn ?? [])),
+    balancers: checksPods ? [] : inAll(controls.flatMap(({ node }) => (node.healthyIn ? [node.healthyIn] : []))),
     daemons: inAll(
       podsByNode.map((pods) => pods.flatMap(({ kind, workload }) => (kind === 'daemon' && workload) || [])),
     ),
