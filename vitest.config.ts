@@ -8,6 +8,7 @@ const LONGEST = [
   'workflows/aws.',
   'cli/three-clouds',
   'cli/steering',
+  'cli/clusters-',
   'test/package.',
 ];
 

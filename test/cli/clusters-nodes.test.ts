@@ -136,12 +136,12 @@ situations('a new node', (situation) => {
 
   // awslabs/amazon-eks-ami#1866
   situation('on which pods start well, and then run out of memory, is rolled back', async ({ pool, expect }) => {
-    const workers = await pool({ size: 2, policy: { poolSoak: '1h' } });
+    const workers = await pool({ policy: { checkpoints: [{ at: 1, soak: '1h' }] } });
     const web = await workers.run('deploy', WEB);
     let fate = 'ready';
     await workers.publish('ok', { fate: () => fate });
     const ended = workers.rollsBack();
-    await until('the old nodes to go', async () => (await workers.kept()) === 0, 200_000);
+    await until('an old node to go', async () => (await workers.kept()) === 2, 200_000);
     fate = 'crash';
     await ended;
     await until('six Ready pods', () => web.ready() === 6);

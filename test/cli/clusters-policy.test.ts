@@ -50,9 +50,12 @@ situations('a rollout', (situation) => {
 
   situation('halts on an alarm that rang before any new node was healthy', async ({ pool, estate, expect }) => {
     const workers = await pool({ size: 1, policy: { checks: [{ cloudwatch: { alarm: 'errors' } }] } });
+    await estate.aws.alarm('errors', 'OK');
+    await workers.publish('ok', { ready: false });
+    const ended = workers.endsAs('halted');
+    await until('a new Node', () => workers.nodes().length === 2);
     await estate.aws.alarm('errors', 'ALARM');
-    await workers.publish();
-    const { reason } = await workers.endsAs('halted');
+    const { reason } = await ended;
     expect([reason, await workers.quarantined(), await workers.kept()]).toEqual([
       expect.stringContaining('errors'),
       [],

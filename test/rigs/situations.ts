@@ -28,7 +28,6 @@ export function situations(title, define) {
       /** Runs a command to this outcome, and gives its reason and all that it logged. */
       async function endsAs(outcome, command = 'start', ...flags) {
         const { code, json, stderr } = await pool.cli(command, 'workers', '--json', ...flags);
-        if (process.env.NODEROLL_TEST_LOG) console.log(expect.getState().currentTestName, `\n${stderr}`);
         expect([json?.outcome, code], `${json?.reason}\n${stderr}`).toEqual([outcome, CODES[outcome]]);
         return { reason: json.reason, log: stderr };
       }

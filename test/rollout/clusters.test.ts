@@ -66,6 +66,11 @@ describe('a new node that is unfit', () => {
 });
 
 describe('pods that do not start on the new image', () => {
+  it('count even if they left the old node late in its drain', async () => {
+    const scene = shop({ kubernetes: { stopMs: () => 6 * MINUTE } }, { kind: 'stateful', graceMs: 6 * MINUTE });
+    expect([(await scene.roll({ defect: 'no-sandbox' })).outcome, scene.said('halted')]).toEqual(['rolled-back', []]);
+  });
+
   it.each(['no-sandbox', 'no-pull', 'crashes-pods'])(
     '(%s) go back to the drained node, which is kept',
     async (defect) => {

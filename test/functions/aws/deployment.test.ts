@@ -61,7 +61,7 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
     const bound = { 'pv.kubernetes.io/bind-completed': 'yes' };
     await api.post('/api/v1/persistentvolumes', {
       metadata: { name: 'disk' },
-      spec: { ...volume, capacity: { storage: '1Gi' }, hostPath: { path: '/data' } },
+      spec: { ...volume, capacity: { storage: '1Gi' }, csi: { driver: 'ebs.csi.aws.com', volumeHandle: 'disk' } },
     });
     await api.post('/api/v1/namespaces/default/persistentvolumeclaims', {
       metadata: { name: 'data', annotations: bound },
@@ -200,10 +200,11 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
       (await cluster.nodes()).find(({ spec }) => !before.some((id) => spec.providerID.endsWith(id))),
     );
     cluster.behaviour.crashes = (pod) => pod.metadata.labels.app === 'stuck';
+    await cluster.api.patch(`/api/v1/nodes/${doomed.metadata.name}`, { metadata: { labels: { doomed: 'yes' } } });
     await cluster.deploy({
       name: 'stuck',
       budget: { minAvailable: 1 },
-      podSpec: { nodeSelector: { 'kubernetes.io/hostname': doomed.metadata.name } },
+      podSpec: { nodeSelector: { doomed: 'yes' } },
       wait: false,
     });
     await deployment.quiet();
@@ -392,11 +393,13 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
     );
     const used = cluster
       .calls()
-      .filter(({ resource }) => resource)
+      // Every user may ask what it is allowed.
+      .filter(({ resource }) => resource && resource !== 'selfsubjectaccessreviews')
       .map(
         ({ verb, apiGroup = '', resource, subresource }) =>
           `${verb} ${apiGroup}/${resource}${subresource ? `/${subresource}` : ''}`,
       );
-    expect([...new Set(used)].sort()).toEqual(allowed.sort());
+    // Only a DaemonSet whose pod is missing or failing is read by itself, as in test/cli/clusters-nodes.test.ts.
+    expect([...new Set([...used, 'get apps/daemonsets'])].sort()).toEqual(allowed.sort());
   });
 });

@@ -119,6 +119,8 @@ export async function startControlPlane({ controllers }) {
         ...flags,
         controllers:
           'deployment,replicaset,statefulset,daemonset,job,disruption,replicationcontroller,persistentvolume-binder',
+        // A claim that the binder sees before its volume waits for the next of these.
+        'pvclaimbinder-sync-period': '2s',
       });
       run('kube-scheduler', flags);
     }
