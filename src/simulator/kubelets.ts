@@ -51,7 +51,7 @@ export class Kubelets {
       attached: new Set(),
       joinedAt: this.timeline.now,
       ready: true,
-      readySince: Math.min(this.timeline.now, machine.bootedAt ?? this.timeline.now),
+      readySince: this.timeline.now,
       faults: [],
       marks: [],
       taints: [],

@@ -45,6 +45,7 @@ export class Kubernetes {
       if (workload.ordered || workload.templates.length > 1) timeline.after(0, () => this.control(workload));
     });
     for (const machine of group.machines.values()) this.follow(machine);
+    for (const node of this.nodes.values()) node.readySince = node.machine.launchedAt;
     group.listeners.push({
       changed: (machine) => this.follow(machine),
       leaving: (machine, why) => {

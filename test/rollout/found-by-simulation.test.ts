@@ -131,3 +131,122 @@ describe('a denied write', () => {
     expect((await scene.roll()).outcome).toBe('halted: failed');
   });
 });
+
+describe('an emptied node', () => {
+  it('does not take the pods that a later drain has yet to evict for its own successors', async () => {
+    const scene = stage({ size: 3, zones: ['a'], policy: { maxSurge: 3 } });
+    scene.cluster.deploy({ name: 'web', replicas: 3, budgets: [2] });
+    expect((await scene.roll({ defect: 'no-pull' })).outcome).toBe('rolled-back');
+    expect(scene.ids()).toEqual(['old-1', 'old-2', 'old-3']);
+  });
+
+  it("nor an earlier drain's pods, which arrived while a budget held its own", async () => {
+    const bootMs = (id) => (id === 'new-1' ? 90_000 : 95_000);
+    const scene = stage({ size: 2, zones: ['a'], policy: { maxSurge: 2 }, bootMs, kubernetes: { startMs: 30_000 } });
+    const web = scene.cluster.deploy({ name: 'web', replicas: 2, budgets: [1] });
+    const readyAtRemoval = [];
+    scene.group.listeners.push({ leaving: () => readyAtRemoval.push(scene.cluster.readyPods(web)) });
+    expect([(await scene.roll()).outcome, readyAtRemoval.at(-1)]).toEqual(['succeeded', 2]);
+  });
+
+  it('goes if a volume that we may not read keeps its pod from every other node', async () => {
+    const policy = { drain: { localVolumes: 'evict' } };
+    const scene = stage({ size: 1, policy, kubernetes: { forbidden: ['persistentvolumes'] } });
+    const db = scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 1, volumes: 'local' });
+    scene.group.listeners.push({ leaving: () => scene.after(MINUTE, () => scene.cluster.undeploy(db)) });
+    expect((await scene.roll()).outcome).toBe('succeeded');
+  });
+});
+
+describe('a revision on which no pod has started', () => {
+  it('is not called good because the last old node was taken away', async () => {
+    const scene = stage({ size: 1, zones: ['a'] });
+    scene.cluster.deploy({ name: 'web', replicas: 2 });
+    scene.after(80_000, () => scene.group.remove([scene.group.machines.get('old-1')], 'reclaimed', false));
+    expect((await scene.roll({ defect: 'no-sandbox' })).outcome).toBe('halted: blind');
+    expect((await scene.record()).good.id).toBe('v1');
+  });
+});
+
+describe('a DaemonSet pod that cannot be pulled', () => {
+  it('is no evidence against a revision on which it has run, though that node is gone', async () => {
+    const scene = stage({ size: 2, zones: ['a'], policy: { maxUnhealthyUpgraded: 0 } });
+    scene.cluster.deploy({ name: 'agent', kind: 'daemon', replicas: 0 });
+    scene.after(2.5 * MINUTE, () => {
+      scene.cluster.registryDown = true;
+      scene.group.remove([scene.group.machines.get('new-1')], 'reclaimed', false);
+    });
+    expect([(await scene.roll()).outcome, (await scene.record()).quarantined]).toEqual(['halted: blind', []]);
+  });
+});
+
+describe("a halt for an operator's member whose node is gone", () => {
+  it('is lifted by resume once the operator no longer wants that member', async () => {
+    const scene = stage({ size: 1, policy: { drain: { localVolumes: 'evict' } } });
+    const db = scene.cluster.deploy({ name: 'db', kind: 'operator', replicas: 1, volumes: 'local' });
+    expect((await scene.roll()).outcome).toBe('halted: drain');
+    scene.cluster.undeploy(db);
+    expect((await scene.order('resume')).outcome).toBe('succeeded');
+  });
+});
+
+describe('the load balancer gate', () => {
+  it('holds though one old node ails, and is healthy in no balancer', async () => {
+    const scene = stage({ size: 6, balancers: { names: ['web'], afterMs: MINUTE } });
+    scene.group.afflict(scene.group.machines.get('old-2'), 'answers-503');
+    expect((await scene.roll({ defect: 'out-of-balancer' })).outcome).toBe('rolled-back');
+  });
+});
+
+describe('a machine that Spot took, and that the group still counts', () => {
+  it('keeps our protection on, so that the group scales in no sound one', async () => {
+    const scene = stage({ size: 2, zones: ['a'], policy: { maxSurge: 2 } });
+    scene.cluster.deploy({ name: 'web', replicas: 4 });
+    scene.after(80_000, () => scene.group.reclaim(scene.group.machines.get('old-2'), 2 * MINUTE));
+    expect((await scene.roll()).outcome).toBe('succeeded');
+    await scene.pass(2 * MINUTE);
+    expect(scene.ids()).toEqual(['new-1', 'new-2']);
+  });
+});
+
+describe('a node from a warm pool', () => {
+  it('must boot before a rollback drains another on the strength of it', async () => {
+    const warmedMs = (id) => (['new-1', 'new-2'].includes(id) ? 0 : 20 * MINUTE);
+    const scene = stage({ size: 2, zones: ['a'], policy: { poolSoakMs: 60 * MINUTE }, warmedMs });
+    scene.after(10 * MINUTE, () => scene.send('rollback'));
+    expect((await scene.roll()).outcome).toBe('rolled-back');
+    expect(scene.said('healthy').map(({ node }) => node)).toEqual(['new-1', 'new-2', 'new-3', 'new-4']);
+  });
+});
+
+describe('blue-green with a zonal volume', () => {
+  it('gets a second node into its zone by the maxSurge that its halt advises', async () => {
+    const scene = stage({ size: 1, zones: ['a', 'b'], policy: { strategy: 'blue-green' } });
+    scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 1, volumes: 'zonal' });
+    expect((await scene.roll()).reason).toContain('Set maxSurge: 2');
+    expect(scene.group.launches).toBe(1);
+    scene.world.policy.maxSurge = 2;
+    expect((await scene.order('resume', { reconfigure: true })).outcome).toBe('succeeded');
+  });
+});
+
+describe('a new node whose bootTimeout ran out in an outage of its zone', () => {
+  it('gets a moment to start its DaemonSet pods', async () => {
+    const health = { bootTimeoutMs: 2 * MINUTE };
+    const scene = stage({ size: 2, zones: ['a'], policy: { maxSurge: 2, health } });
+    scene.cluster.deploy({ name: 'agent', kind: 'daemon', replicas: 0 });
+    const afflictAll = (mishap) => () => scene.group.live().map((machine) => scene.group.afflict(machine, mishap));
+    scene.after(MINUTE, afflictAll('dead'));
+    scene.after(2 * MINUTE + 10_000, afflictAll(undefined));
+    expect((await scene.roll()).outcome).toBe('succeeded');
+  });
+});
+
+describe('a member that was crashing on a node that has since died', () => {
+  it('fails no new node', async () => {
+    const scene = stage({ size: 6, zones: ['a'] });
+    scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 3, ailingMember: 0, ailment: 'crashes' });
+    scene.group.afflict(scene.group.machines.get('old-1'), 'dead');
+    expect([(await scene.roll()).outcome, scene.said('unhealthy')]).toEqual(['succeeded', []]);
+  });
+});

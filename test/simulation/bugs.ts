@@ -100,8 +100,8 @@ export const BUGS = {
   'forgets-an-operators-members': {
     rule: 12,
     file: 'src/rollout/planner/drain/first-sight.ts',
-    from: 'if (workload.counted) had[key] = workload.desired;',
-    to: '',
+    from: 'if (workload.counted) had[key] =',
+    to: 'if (false) had[key] =',
   },
   'forces-a-drain-early': {
     rule: 2,

@@ -8,9 +8,10 @@ import { type Rollout, withHealth } from '../state/rollout.ts';
 import { baselineAfter } from './baseline.ts';
 import { fitnessOf } from './fitness.ts';
 import { type PodEvidence, podGate } from './pod-gate.ts';
+import { settleMsOf } from './pod-trouble.ts';
 import { type NodeReading, PASS, portReader, type Reading, readingOf, unknown } from './reading.ts';
 import { sharedFailures } from './shared-failures.ts';
-import { type Health, healthAfter, historyReader } from './streaks.ts';
+import { type Health, healthAfter, historyReader, isOverdue } from './streaks.ts';
 
 const NONE: readonly never[] = [];
 
@@ -52,6 +53,12 @@ function readNodes(rollout: Rollout, observation: Observation): NodeReading[] {
   });
 }
 
+/** An outage may have used up its `bootTimeout`. Its pods and its agents still need a moment from when it is Ready. */
+function hasJustJoined({ policy }: Rollout, { kube, before }: NodeReading, at: number): boolean {
+  const graceMs = Math.min(settleMsOf(policy), policy.health.bootTimeoutMs / 2);
+  return before !== undefined && isOverdue(before, policy.health, at) && at - (kube?.readySince ?? 0) < graceMs;
+}
+
 /** A node on trial whose port and Node pass is read further: by its pods, and while it boots by what it can take. */
 function readFurther(rollout: Rollout, one: NodeReading, pods: PodEvidence, observation: Observation): NodeReading {
   if (!one.onTrial || one.reading.kind !== 'pass') return one;
@@ -59,6 +66,8 @@ function readFurther(rollout: Rollout, one: NodeReading, pods: PodEvidence, obse
   const fitness = one.before?.wasHealthy === false && !byPods?.failedPod ? fitnessOf(rollout, one, observation) : PASS;
   // A taint often stays because a DaemonSet's pod does not start. With no control for that pod, neither is the node's fault.
   const reading = byPods && (fitness.kind === 'pass' || byPods.kind === 'unknown') ? byPods : fitness;
+  if (reading.kind === 'fail' && !reading.certain && hasJustJoined(rollout, one, observation.at))
+    return { ...one, reading: unknown(`${reading.detail}, and its Node has only just become Ready`) };
   return reading === PASS ? one : { ...one, reading };
 }
 

@@ -29,6 +29,8 @@ export function excusesOf(facts) {
     changedUnseen: (machine, call) => historyOf(machine).changedAt >= call.readAt,
     /** A machine was launched, or booted and was given pods. */
     arrivedUnseen: (machine, call) => machine.launchedAt >= call.readAt || historyOf(machine).bootedAt >= call.readAt,
+    /** A machine became healthy in its balancers. */
+    balancedUnseen: (machine, call) => historyOf(machine).bootedAt + group.balancers?.afterMs >= call.readAt,
     /** An image's defect began to show. */
     defectUnseen: (machine, call) => historyOf(machine).defectAt >= call.readAt,
     /** A pod that the runner was shown as not Ready has become so. */

@@ -13,18 +13,20 @@ export function noteFirstSight(
   const workloads: Record<WorkloadKey, Drain['workloads'][string]> = {};
   const had: Record<WorkloadKey, number> = {};
   const placeBound = new Set<WorkloadKey>();
+  const others = Object.values(rollout.work.drains).filter(({ drainedAt }) => drainedAt === undefined);
   for (const pod of pods) {
     const key = pod.workload;
     const workload = key === undefined ? undefined : known.get(key);
     // The only pod of an unknown owner, and one that may end, is a task and no member of anything.
     if (key === undefined || !workload || (workload.counted && workload.desired === 1 && pod.mayComplete)) continue;
-    if (workload.counted) had[key] = workload.desired;
+    // A member that another drain has evicted may not have been recreated yet.
+    if (workload.counted) had[key] = Math.max(workload.desired, ...others.map((other) => other.had?.[key] ?? 0));
     if (pod.spreads || pod.zonal || pod.localVolumes?.length || pod.unreadClaims?.length) placeBound.add(key);
 
     // A pod that was broken before may be Ready at this moment, and need not be so again.
     const broken = rollout.health.baseline?.broken[templateOf(key, pod)]?.length ?? 0;
     const [lacked = 0, here = 0, ranAs] = workloads[key] ?? [];
-    const lacks = Math.max(lacked, broken, workload.desired - workload.ready);
+    const lacks = Math.max(lacked, broken, lackingOf(workload, had[key]));
     const template = ranAs ?? (pod.ready && !pod.crashedLately ? (pod.template ?? '') : undefined);
     workloads[key] = template === undefined ? [lacks, here + 1] : [lacks, here + 1, template];
   }

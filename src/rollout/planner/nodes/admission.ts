@@ -179,12 +179,19 @@ export function admitExcess(
   const settling = upToDate.some(
     ({ health, kube }) => health === 'booting' || health === 'suspect' || kube?.marks.includes('cordon'),
   );
+  // The last node of a zone stays while a volume there needs it.
+  const hasZonalPods = ({ node: { zone }, pods }: AssessedNode): boolean =>
+    pods?.some(({ zonal }) => zonal) === true ||
+    sets.draining.some(({ node }) => node.zone === zone && rollout.work.podScan.hard[node.id]?.zonal);
   const most = Math.min(excess, freeDrains(input, sets, limits));
   const admitted: Admitted[] = [];
   let slack = slackOf(input, sets, 0);
 
   while (admitted.length < most) {
-    const affordable = [...candidates].filter(({ down, serving }) => down || slack - Number(serving) >= 0);
+    const spare = [...candidates].filter((one) => one.down || zones.get(one.node.zone) !== 1 || !hasZonalPods(one));
+    const affordable = (spare.length > 0 ? spare : [...candidates]).filter(
+      ({ down, serving }) => down || slack - Number(serving) >= 0,
+    );
     const evening = rollout.evenZones ? affordable.find(({ node }) => isFullest(zones, node.zone)) : affordable[0];
     const next = evening ?? (settling ? undefined : affordable[0]);
     if (!next)

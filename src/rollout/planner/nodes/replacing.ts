@@ -54,8 +54,9 @@ function removable(
     input.rollout.lifecycle.direction === 'forward' &&
     input.nodes.some(({ onTrial, health }) => onTrial && health === 'suspect');
   const surplus = surplusOf(input, sets, limits);
-  const isDue = ({ node }: AssessedNode): boolean =>
-    limits.removes || input.rollout.work.drains[node.id]?.makesRoom === true;
+  const { drains, toReplace } = input.rollout.work;
+  const isDue = ({ node, onTrial }: AssessedNode): boolean =>
+    limits.removes || drains[node.id]?.makesRoom === true || (onTrial && toReplace.includes(node.id));
   return empty.filter((one) => (one.down && one.onTrial) || surplus.has(one) || (isDue(one) && !inDoubt));
 }
 

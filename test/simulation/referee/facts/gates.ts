@@ -59,7 +59,13 @@ export function watchGates({ world, calls, rollouts, machines, pods, on }) {
     const passes = kind === 'ok';
     const seen = count(machine, passes, !passes && kind !== 'unmeasured' && !failsAlike(machine));
     const ageMs = clock.now() - machine.launchedAt;
-    if (passes && seen.run > healthyAfter + 1 && machines.isUp(machine) && pods.isSetUp(machine))
+    if (
+      passes &&
+      seen.run > healthyAfter + 1 &&
+      machines.isUp(machine) &&
+      pods.isSetUp(machine) &&
+      seen.mayHaveFailedIn !== rollout
+    )
       seen.wasHealthy = true;
     if (!seen.fails || machine.reclaimed) return;
     const overdue = !seen.wasHealthy && ageMs > bootTimeoutMs - SKEW_MS;

@@ -17,6 +17,7 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
     (machines.isFirst(machine) || !pods.unfitness(machine)) &&
     !excuses.changedUnseen(machine, call) &&
     !excuses.arrivedUnseen(machine, call) &&
+    !excuses.balancedUnseen(machine, call) &&
     !excuses.probeLost(machine, call);
 
   function checkFloor(call) {
