@@ -250,3 +250,36 @@ describe('a member that was crashing on a node that has since died', () => {
     expect([(await scene.roll()).outcome, scene.said('unhealthy')]).toEqual(['succeeded', []]);
   });
 });
+
+describe('a registry that is down for every node', () => {
+  function outage(options) {
+    const scene = stage({ size: 2, zones: ['a'], policy: { maxUnhealthyUpgraded: 0 }, ...options });
+    scene.cluster.deploy({ name: 'web', replicas: 4 });
+    scene.cluster.registryDown = true;
+    return scene;
+  }
+
+  it('is not blamed on the image because a pause kept its pods from being tried on an old node', async () => {
+    const scene = outage();
+    scene.after(2 * MINUTE, () => scene.send('pause'));
+    expect((await scene.roll()).outcome).toBe('halted: paused');
+    await scene.pass(5 * MINUTE);
+    await scene.sweep();
+    await scene.sweep();
+    expect((await scene.record()).quarantined).toEqual([]);
+  });
+
+  it('nor because our own cordon never landed', async () => {
+    const scene = outage();
+    const mendedAt = scene.clock.now() + 20 * MINUTE;
+    scene.site.cluster = scene.world.site({}, async (call, perform) => {
+      if (call.verb === 'cordon' && call.subjects[0] === 'new-1' && scene.clock.now() < mendedAt)
+        throw new Failure('conflict', 'It has changed.');
+      return perform();
+    }).cluster;
+    expect([(await scene.roll()).outcome, (await scene.record()).quarantined]).toEqual([
+      expect.stringMatching(/^halted/),
+      [],
+    ]);
+  });
+});

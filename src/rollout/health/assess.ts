@@ -53,10 +53,14 @@ function readNodes(rollout: Rollout, observation: Observation): NodeReading[] {
   });
 }
 
-/** An outage may have used up its `bootTimeout`. Its pods and its agents still need a moment from when it is Ready. */
-function hasJustJoined({ policy }: Rollout, { kube, before }: NodeReading, at: number): boolean {
+/** An outage may have used up its `bootTimeout`. Its pods and its agents still need a moment once that is mended. */
+function hasJustRecovered({ policy, health }: Rollout, { kube, before }: NodeReading, at: number): boolean {
   const graceMs = Math.min(settleMsOf(policy), policy.health.bootTimeoutMs / 2);
-  return before !== undefined && isOverdue(before, policy.health, at) && at - (kube?.readySince ?? 0) < graceMs;
+  return (
+    before !== undefined &&
+    isOverdue(before, policy.health, at) &&
+    at - Math.max(kube?.readySince ?? 0, health.resumedAt ?? 0) < graceMs
+  );
 }
 
 /** A node on trial whose port and Node pass is read further: by its pods, and while it boots by what it can take. */
@@ -66,8 +70,8 @@ function readFurther(rollout: Rollout, one: NodeReading, pods: PodEvidence, obse
   const fitness = one.before?.wasHealthy === false && !byPods?.failedPod ? fitnessOf(rollout, one, observation) : PASS;
   // A taint often stays because a DaemonSet's pod does not start. With no control for that pod, neither is the node's fault.
   const reading = byPods && (fitness.kind === 'pass' || byPods.kind === 'unknown') ? byPods : fitness;
-  if (reading.kind === 'fail' && !reading.certain && hasJustJoined(rollout, one, observation.at))
-    return { ...one, reading: unknown(`${reading.detail}, and its Node has only just become Ready`) };
+  if (reading.kind === 'fail' && !reading.certain && hasJustRecovered(rollout, one, observation.at))
+    return { ...one, reading: unknown(`${reading.detail}, and it has had no time to recover`) };
   return reading === PASS ? one : { ...one, reading };
 }
 

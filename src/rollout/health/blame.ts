@@ -1,4 +1,5 @@
 import type { Peer, PodState, WorkloadKey } from '../model/cluster.ts';
+import { isHalted } from '../state/halts.ts';
 import type { Rollout } from '../state/rollout.ts';
 import { wasBrokenBefore, wasMostlyBroken } from './baseline.ts';
 import { settleMsOf, templateOf, troubleOf } from './pod-trouble.ts';
@@ -99,5 +100,7 @@ export function whyNoControl(
   const hasStarted = readyOn.has(revision) || (isDaemon && pod.phase === 'pending' && rollout.health.newNodeServed);
   if (hasStarted && cannotStart(rollout, workload, template, pod))
     return 'though its like have started on this revision';
+  // The registry may be down for all. Only a drain could tell, by moving the pod.
+  if (!isDaemon && pod.phase === 'pending' && isHalted(rollout)) return 'and has not been tried on an old node';
   return undefined;
 }

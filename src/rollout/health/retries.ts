@@ -1,5 +1,5 @@
 import type { ById } from '../model/by-id.ts';
-import type { Peer } from '../model/cluster.ts';
+import type { PodState } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import { SECOND_MS } from '../model/policy.ts';
 import { type Effect, log } from '../state/effects.ts';
@@ -61,14 +61,28 @@ export function judgeRetries(
     const onOld = successors.filter(({ nodeName = '' }) => !trial.has(nodeName));
     const failingOnOld = onOld.filter((pod) => troubleOf(pod, policy, at) === 'failing');
     // A pod that crashes after a few seconds is Ready until it does.
-    const hasStarted = (pod: Peer): boolean => pod.ready && !pod.crashedLately;
+    const hasStarted = (pod: PodState): boolean => pod.ready && !pod.crashedLately;
     const startedOnOld = onOld.some(hasStarted);
+    const isOver = clusterError === undefined && at - since > policy.drain.timeoutMs;
+    const left = (nodes.find(({ node }) => node.id === id)?.pods ?? []).filter(
+      (pod) => pod.workload === workload && pod.goneBy === undefined,
+    );
+    // No budget holds a pod that has not started. If it is still there, our own writes have failed.
+    const untried = isOver ? left.find(({ phase }) => phase === 'pending') : undefined;
     const [failed] = failingOnOld;
     if (failed && !startedOnOld) {
       const text = `${describeTrouble(failed)}, on an old node as on a new one`;
       doubts[template] = { workload, text, pods: failingOnOld.length };
       effects.push(log('note', `is not counted as failed: ${text}`, id));
-    } else if (successors.some(hasStarted) || (clusterError === undefined && at - since > policy.drain.timeoutMs)) {
+    } else if (successors.length === 0 && left.length > 0 && left.every(hasStarted)) {
+      effects.push(log('note', 'is not counted as failed: its pods have started after all', id));
+    } else if (untried && !startedOnOld) {
+      doubts[template] = {
+        workload,
+        text: `${describeTrouble(untried)}, and could not be moved to an old node`,
+        pods: left.length,
+      };
+    } else if (successors.some(hasStarted) || isOver) {
       confirmed += 1;
       decisive ||= stuck && startedOnOld;
     } else open[id] = retry;

@@ -86,5 +86,5 @@ export function resetForGoingOn(rollout: Rollout, now: number): Rollout {
     drains,
     displaced: displaced && mapValues(displaced, (entry) => ({ ...entry, since: now })),
   };
-  return withWork(withHealth(rollout, { blindSince: undefined }), work);
+  return withWork(withHealth(rollout, { blindSince: undefined, resumedAt: now }), work);
 }

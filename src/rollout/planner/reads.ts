@@ -78,7 +78,8 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
       (keepsDrained && !drain.makesRoom && !history && !isOnTrial(rollout, node) ? kept : drained).push(node);
     if (role === 'outdated' && !drain) outdated.push(node);
     if (drain || !cluster.nodes.get(node.id)?.ready) continue;
-    if (history && (!history.wasHealthy || history.streak < 0)) inDoubt.push(node);
+    const isRetried = rollout.health.retries?.[node.id] !== undefined;
+    if (isRetried || (history && (!history.wasHealthy || history.streak < 0))) inDoubt.push(node);
     else if (role === 'new') healthy.push(node);
     if (history?.wasHealthy === false) booting.push(node);
   }

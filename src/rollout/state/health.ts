@@ -54,6 +54,8 @@ export const healthSchema = fields({
   doubts: byId(doubtSchema).optional(),
   /** By node id, since when we know that a machine which the pool still lists is gone. */
   reclaimed: byId(time).optional(),
+  /** When the last halt was lifted. */
+  resumedAt: time.optional(),
   blindSince: time.optional(),
   /** Old nodes failed along with all the others, and no node has passed since. */
   outage: z.literal(true).optional(),

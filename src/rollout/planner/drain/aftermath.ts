@@ -13,6 +13,12 @@ export function lackingOf(workload: Workload, had: number | undefined): number {
   return Math.max(0, (had ?? workload.desired) - workload.ready);
 }
 
+export function drainsAfter({ rollout }: PlanInput, nodeId: string, { startedAt }: Drain): string[] {
+  return Object.entries(rollout.work.drains).flatMap(([id, other]) =>
+    other.startedAt > startedAt || (other.startedAt === startedAt && id > nodeId) ? [id] : [],
+  );
+}
+
 /** How many of a workload's pods these drains have taken so far. One that a budget still holds in place is not among them. */
 export function takenBy({ rollout, nodes }: PlanInput, ids: readonly string[], key: WorkloadKey): number {
   return ids.reduce((sum, id) => {
@@ -64,10 +70,8 @@ export interface Successors {
  * later drain, 7 Ready is enough.
  */
 export function successorsOf(input: PlanInput, one: AssessedNode, drain: Drain): Successors {
-  const { rollout, workloads, peers, now } = input;
-  const later = Object.entries(rollout.work.drains).flatMap(([id, other]) =>
-    other.startedAt > drain.startedAt || (other.startedAt === drain.startedAt && id > one.node.id) ? [id] : [],
-  );
+  const { workloads, peers, now } = input;
+  const later = drainsAfter(input, one.node.id, drain);
   const displaced: Record<WorkloadKey, Displaced> = {};
   for (const [key, [lackedBefore]] of Object.entries(drain.workloads)) {
     const workload = workloads.get(key);

@@ -149,7 +149,7 @@ export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[
     if (!before || (cordoned && !pods)) continue;
     const isFirstSight = cordoned && pods && before.cordonedAt === undefined;
     const drain = isFirstSight
-      ? noteFirstSight(input, before, pods.filter(mustMove))
+      ? noteFirstSight(input, node.id, before, pods.filter(mustMove))
       : noteRecovery(input, before, pods ?? []);
     const step = stepDrain(input, one, drain, move);
     drains[node.id] = drainAfter(drain, step, now);

@@ -2,14 +2,13 @@ import { templateOf } from '../../health/pod-trouble.ts';
 import type { Pod, WorkloadKey } from '../../model/cluster.ts';
 import type { Drain } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
-import { lackingOf } from './aftermath.ts';
+import { drainsAfter, lackingOf, takenBy } from './aftermath.ts';
 
 /** What a drain notes at the first sight of its cordon, before anything is evicted: all that it will have to wait for. */
-export function noteFirstSight(
-  { rollout, workloads: known, now }: PlanInput,
-  drain: Drain,
-  pods: readonly Pod[],
-): Drain {
+export function noteFirstSight(input: PlanInput, nodeId: string, drain: Drain, pods: readonly Pod[]): Drain {
+  const { rollout, workloads: known, now } = input;
+  // A later drain may have been quicker. What it took is allowed for as that, and not a second time here.
+  const later = drainsAfter(input, nodeId, drain);
   const workloads: Record<WorkloadKey, Drain['workloads'][string]> = {};
   const had: Record<WorkloadKey, number> = {};
   const placeBound = new Set<WorkloadKey>();
@@ -26,7 +25,7 @@ export function noteFirstSight(
     // A pod that was broken before may be Ready at this moment, and need not be so again.
     const broken = rollout.health.baseline?.broken[templateOf(key, pod)]?.length ?? 0;
     const [lacked = 0, here = 0, ranAs] = workloads[key] ?? [];
-    const lacks = Math.max(lacked, broken, lackingOf(workload, had[key]));
+    const lacks = Math.max(lacked, broken, lackingOf(workload, had[key]) - takenBy(input, later, key));
     const template = ranAs ?? (pod.ready && !pod.crashedLately ? (pod.template ?? '') : undefined);
     workloads[key] = template === undefined ? [lacks, here + 1] : [lacks, here + 1, template];
   }

@@ -2,6 +2,7 @@ import type { AssessedNode } from '../../health/assess.ts';
 import { isUnready, settleMsOf, stuckMsOf } from '../../health/pod-trouble.ts';
 import { without } from '../../model/by-id.ts';
 import type { Peer } from '../../model/cluster.ts';
+import { mustMove } from '../../model/cluster.ts';
 import { lasting, thenResume, withWayOut } from '../../model/wording.ts';
 import { type Effect, log, wake } from '../../state/effects.ts';
 import type { Drain, Work } from '../../state/work.ts';
@@ -39,14 +40,16 @@ export function applyTimeouts(input: PlanInput, draining: readonly AssessedNode[
   const { timeoutMs, onTimeout } = rollout.policy.drain;
   const effects: Effect[] = [];
   let { work } = rollout;
-  for (const { node, kube, down } of onTimeout === 'force' ? [] : draining) {
+  for (const { node, kube, pods, down } of onTimeout === 'force' ? [] : draining) {
     const drain = work.drains[node.id];
     if (!drain || drain.drainedAt !== undefined || now - drain.timedFrom <= timeoutMs) continue;
     if (!(node.id in rollout.health.failed) && awaitsVerdict(input, drain)) continue;
     const cause = `cannot drain ${kube?.name ?? node.id} in ${lasting(timeoutMs)}: ${drain.blocked ? '' : 'waiting for '}${drain.waitingFor}`;
     const failure = rollout.health.failed[node.id];
+    // No budget holds a pod that has not started. If it is still there, our own writes have failed.
+    const isUntried = pods?.some((pod) => mustMove(pod) && pod.phase === 'pending' && pod.goneBy === undefined);
     // Only a rollback may delete the pods that a failed node has broken.
-    if (failure && direction === 'forward') {
+    if (failure && direction === 'forward' && !isUntried) {
       return { work, effects, stop: { kind: 'gate-failed', text: `${node.id} failed (${failure}); ${cause}` } };
     }
     if (onTimeout === 'pause' && !down && direction !== 'abort') {

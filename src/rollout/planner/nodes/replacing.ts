@@ -54,9 +54,12 @@ function removable(
     input.rollout.lifecycle.direction === 'forward' &&
     input.nodes.some(({ onTrial, health }) => onTrial && health === 'suspect');
   const surplus = surplusOf(input, sets, limits);
-  const { drains, toReplace } = input.rollout.work;
+  const { drains, toReplace, displaced } = input.rollout.work;
+  // Pods that had no room may have found some while the removal waited for its turn. They must then start first.
+  const haveRoom =
+    displaced && Object.keys(displaced).every((key) => input.workloads.get(key)?.unschedulable === undefined);
   const isDue = ({ node, onTrial }: AssessedNode): boolean =>
-    limits.removes || drains[node.id]?.makesRoom === true || (onTrial && toReplace.includes(node.id));
+    drains[node.id]?.makesRoom ? !haveRoom : limits.removes || (onTrial && toReplace.includes(node.id));
   return empty.filter((one) => (one.down && one.onTrial) || surplus.has(one) || (isDue(one) && !inDoubt));
 }
 

@@ -6,6 +6,7 @@ const UNFITNESSES = ['startup-taint', 'cordoned', 'no-gpu', 'out-of-balancer'];
 export function watchPods({ world, machines, on }) {
   const { cluster, group, clock } = world;
   const evicted = new Map();
+  const movedInOutage = new Set();
   const workloads = () => [...(cluster?.workloads.values() ?? [])];
   const podsOn = (machine) => [...(machines.nodeOf(machine)?.pods ?? [])].filter(({ goneBy }) => goneBy === undefined);
 
@@ -23,12 +24,13 @@ export function watchPods({ world, machines, on }) {
   on('landing', (call) => {
     const pod = call.verb === 'evict' ? cluster.pods.get(call.subjects[0]) : undefined;
     if (pod?.node && pod.goneBy === undefined) Object.assign(call, { pod, wasReady: pod.ready });
+    if (pod?.waiting === 'ImagePullBackOff' && cluster.registryDown) movedInOutage.add(pod.node.machine.image.name);
   });
-  on('landed', ({ verb, subjects, pod, wasReady }) => {
+  on('landed', ({ verb, subjects, pod, wasReady, readAt }) => {
     if (verb === 'mark' || verb === 'unmark') evicted.delete(machines.byId(subjects[0]));
     if (pod?.goneBy === undefined || !wasReady) return;
     const { machine } = pod.node;
-    evicted.set(machine, [...(evicted.get(machine) ?? []), { pod, at: clock.now() }]);
+    evicted.set(machine, [...(evicted.get(machine) ?? []), { pod, at: clock.now(), readAt }]);
   });
 
   const startingDaemonOn = (machine) =>
@@ -49,6 +51,8 @@ export function watchPods({ world, machines, on }) {
   return {
     unfitness,
     startingDaemonOn,
+    /** A pod was moved off a machine of this image for a pull that failed everywhere, and the registry is back. */
+    outageEndedInRetry: (name) => movedInOutage.has(name) && !cluster.registryDown,
     isSetUp: (machine) =>
       !unfitness(machine) &&
       podsOn(machine).every((pod) => pod.workload.kind !== 'daemon' || (pod.ready && !unpulled.has(pod))),
@@ -73,7 +77,7 @@ export function watchPods({ world, machines, on }) {
           !ready &&
           !template.ailment,
       ),
-    /** `{pod, at}` of each Ready pod that its present drain has evicted. */
+    /** `{pod, at, readAt}` of each Ready pod that its present drain has evicted. */
     evictedFrom: (machine) => evicted.get(machine) ?? [],
     localVolumesOn: (machine) => cluster?.localVolumes.filter(({ node }) => node.machine === machine) ?? [],
     /** Whether some pod fails, or some machine is gone, for a reason that is no image's. */

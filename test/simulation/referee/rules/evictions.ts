@@ -14,13 +14,13 @@ export function evictionRules({ world, rollouts, commands, pods, excuses, on }, 
   });
 
   /** A successor has a Node, so no removal could make room for it, and no pod of its workload has got Ready since. */
-  function isStranded({ pod: { workload, volume }, at }) {
+  function isStranded({ pod: { workload, volume }, at, readAt }) {
     // These may fail anywhere, or can run nowhere else.
     if (workload.ailment || workload.templates.length > 1 || volume?.node) return false;
     const successors = [...workload.pods].filter(({ createdAt, goneBy }) => createdAt >= at && goneBy === undefined);
     const isBeingReplaced = workload.kind === 'operator' && workload.pods.size < workload.replicas;
     return (
-      workload.gotReadyAt < at && successors.every(({ node }) => node) && (successors.length > 0 || isBeingReplaced)
+      workload.gotReadyAt < readAt && successors.every(({ node }) => node) && (successors.length > 0 || isBeingReplaced)
     );
   }
 
