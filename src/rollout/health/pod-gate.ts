@@ -66,7 +66,7 @@ function firstPodAwaited(rollout: Rollout, nodes: readonly NodeReading[], at: nu
     !pod.mayComplete &&
     pod.workload !== undefined &&
     !health.baseline?.broken[templateOf(pod.workload, pod)] &&
-    troubleOnNode(policy, pod, one, at) === undefined;
+    troubleOnNode(policy, pod, one, at) !== 'failing';
   const [starting] = passing.flatMap((one) => one.pods?.filter((pod) => isStarting(pod, one)) ?? []);
   return starting && `pod ${nameOf(starting)} is not Ready yet, nor is any other on the new nodes`;
 }

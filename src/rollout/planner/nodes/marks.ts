@@ -24,6 +24,8 @@ function marker(input: PlanInput, cordonsAll: boolean): (one: AssessedNode) => M
     // Under a halt, pods that have found no other room may come back.
     if (isHaltedBy(rollout, 'drain-timeout') && drains[one.node.id]?.lacks === 'room') return [];
     if (one.node.id in drains) {
+      // Nothing checks the floor under a halt, so a cordon that a crash has delayed waits until the rollout goes on.
+      if (isHalted(rollout) && !one.down && !one.kube?.marks.includes('cordon')) return [];
       // A balancer with no node left drops everything; one with a draining node drops less.
       return staying.length > 0 ? ['cordon', 'exclude', 'keep'] : ['cordon', 'keep'];
     }

@@ -80,7 +80,7 @@ function planNext(
   if (stop) return { ...working, findings: [stop] };
   if (reached && (open || sets.waiting.length === 0)) return planStageEnd(input, sets, batch);
   if (inFlight || !open) return working;
-  if (needsOldNodes(input, sets, limits))
+  if (!holdUp && needsOldNodes(input, sets, limits))
     return { ...working, effects: [wake(0)], findings: [{ kind: 'old-nodes-needed' }] };
   return planStall({ ...input, writesAllowed: calls.length > 0 ? 0 : input.writesAllowed }, holdUp);
 }
