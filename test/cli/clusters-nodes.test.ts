@@ -142,6 +142,7 @@ situations('a new node', (situation) => {
     await workers.publish('ok', { fate: () => fate });
     const ended = workers.rollsBack();
     await until('an old node to go', async () => (await workers.kept()) === 2, 200_000);
+    await workers.shows(/"phase": ?"soak"/);
     fate = 'crash';
     await ended;
     await until('six Ready pods', () => web.ready() === 6);

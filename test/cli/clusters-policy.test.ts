@@ -1,6 +1,6 @@
 import { until } from '../rigs/kubernetes/index.ts';
 import { apart } from '../rigs/kubernetes/workloads.ts';
-import { SHORT_DRAIN, situations } from '../rigs/situations.ts';
+import { SHORT_BOOT, SHORT_DRAIN, situations } from '../rigs/situations.ts';
 
 const GPU = 'nvidia.com/gpu';
 const DEDICATED = { key: 'dedicated', value: 'web', effect: 'NoSchedule' };
@@ -49,7 +49,7 @@ situations('a rollout', (situation) => {
   );
 
   situation('halts on an alarm that rang before any new node was healthy', async ({ pool, estate, expect }) => {
-    const workers = await pool({ size: 1, policy: { checks: [{ cloudwatch: { alarm: 'errors' } }] } });
+    const workers = await pool({ size: 1, policy: { ...SHORT_BOOT, checks: [{ cloudwatch: { alarm: 'errors' } }] } });
     await estate.aws.alarm('errors', 'OK');
     await workers.publish('ok', { ready: false });
     const ended = workers.endsAs('halted');

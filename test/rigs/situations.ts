@@ -44,7 +44,9 @@ export function situations(title, define) {
             .map(({ metadata }) => metadata.name)
             .sort(),
         shows: (words) =>
-          until(`${words} in the status`, async () => words.test((await pool.cli('status', 'workers')).stdout)),
+          until(`${words} in the status`, async () =>
+            words.test((await pool.cli('status', 'workers', '--json')).stdout),
+          ),
         async quarantined() {
           const { json } = await pool.cli('status', 'workers', '--json');
           return json.pools.workers.quarantined;
