@@ -36,12 +36,13 @@ export function poolQuestionOf(
 ): Pick<Question, 'balancers' | 'booting' | 'doubted'> {
   const histories = Object.entries(health.nodes);
   const booting = histories.flatMap(([id, { wasHealthy }]) => (wasHealthy ? [] : [id]));
+  const failing = histories.flatMap(([id, history]) =>
+    history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
+  );
   return {
     balancers: !health.baseline || (booting.length > 0 && health.baseline.balancers.length > 0),
     booting,
-    doubted: histories.flatMap(([id, history]) =>
-      history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
-    ),
+    doubted: [...failing, ...Object.keys(health.reclaimed ?? {})],
   };
 }
 

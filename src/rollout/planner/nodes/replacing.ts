@@ -126,7 +126,7 @@ export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
   const awaitsPods = awaited.waitingFor !== undefined || work.displaced !== undefined;
   const mayLaunch = input.resizable && input.closedBecause === undefined;
   const zonal: ZonalSurge = mayLaunch ? zonalSurgeOf(input, sets, limits) : { kind: 'fine' };
-  const launching = zonal.kind === 'launch-another' ? { ...limits, launchUpTo: sets.new.length + 1 } : limits;
+  const launching = zonal.kind === 'launch-another' ? zonal.limits : limits;
   const writes = input.resizable
     ? fitCapacity(input, sets, launching, removable(input, sets, limits, advanced.empty))
     : [];
