@@ -65,6 +65,12 @@ describe('a new node that is unfit', () => {
   });
 });
 
+it('pods that begin to crash in a checkpoint’s soak roll back on that one node', async () => {
+  const scene = shop({ policy: { checkpoints: [{ at: 1, soakMs: HOUR, approve: false }] } });
+  const { outcome } = await scene.roll({ defect: 'crashes-pods', afterMs: 20 * MINUTE });
+  expect([outcome, scene.said('unhealthy').length]).toEqual(['rolled-back', 1]);
+});
+
 describe('pods that do not start on the new image', () => {
   it('count even if they left the old node late in its drain', async () => {
     const scene = shop({ kubernetes: { stopMs: () => 6 * MINUTE } }, { kind: 'stateful', graceMs: 6 * MINUTE });

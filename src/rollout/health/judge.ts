@@ -115,7 +115,8 @@ export function judge(before: Rollout, observation: Observation, now: number): J
   const toRetry = failing.flatMap(({ node, reading }): [string, Retry][] => {
     if (!reading.failedPod || !canRetry(before, reading, nodes, observation)) return [];
     const { workload, template, stuck } = reading.failedPod;
-    return [[node.id, { workload, template, stuck, since: now }]];
+    const inCheckpoint = before.lifecycle.soak?.kind === 'checkpoint' || undefined;
+    return [[node.id, { workload, template, stuck, inCheckpoint, since: now }]];
   });
   const newFailures = failing.length - toRetry.length + retries.confirmed;
 

@@ -32,7 +32,10 @@ export interface RetriesJudged {
   readonly open: ById<Retry>;
   /** How many failures count from now on. */
   readonly confirmed: number;
-  /** A pod that never started on a new node has started on an old one. A second node would take as long again. */
+  /**
+   * One failure is enough: it came in a checkpoint's soak, or a pod that never started on a new node has started on an
+   * old one, and a second node would take as long again.
+   */
   readonly decisive: boolean;
   /** The templates that fail on old nodes too. */
   readonly doubts: ById<Doubt>;
@@ -70,7 +73,7 @@ export function judgeRetries(
       effects.push(log('note', `is not counted as failed: ${text}`, id));
     } else if (successors.some(hasStarted) || (clusterError === undefined && at - since > policy.drain.timeoutMs)) {
       confirmed += 1;
-      decisive ||= stuck && startedOnOld;
+      decisive ||= (stuck && startedOnOld) || retry.inCheckpoint === true;
     } else open[id] = retry;
   }
   return { open, confirmed, decisive, doubts, effects };

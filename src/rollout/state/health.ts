@@ -15,7 +15,14 @@ const nodeHistorySchema = fields({
 export type NodeHistory = z.infer<typeof nodeHistorySchema>;
 
 /** A node that failed by a pod, which is being tried on an old node. `stuck`: it never started, and did not crash. */
-const retrySchema = fields({ workload: z.string(), template: z.string(), stuck: z.boolean(), since: time });
+const retrySchema = fields({
+  workload: z.string(),
+  template: z.string(),
+  stuck: z.boolean(),
+  /** The node failed in a checkpoint's soak, which the retry has ended. */
+  inCheckpoint: z.boolean().optional(),
+  since: time,
+});
 export type Retry = z.infer<typeof retrySchema>;
 
 /** Pods of one template that fail, with no control to say whose fault that is. */
