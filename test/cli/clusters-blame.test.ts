@@ -1,4 +1,5 @@
 import { until } from '../rigs/kubernetes/index.ts';
+import { apart } from '../rigs/kubernetes/workloads.ts';
 import { SHORT_DRAIN, situations } from '../rigs/situations.ts';
 
 const WEB = { name: 'web', replicas: 6, budget: { minAvailable: 4 } };
@@ -48,6 +49,31 @@ situations('a good image', (situation) => {
     ]);
     expect(web.leastReady, stderr).toBeGreaterThanOrEqual(4);
   });
+
+  situation(
+    'halts for a new app that crashes on a new node, and `resume` accepts that',
+    async ({ pool, estate, expect }) => {
+      const workers = await pool({ size: 2, policy: { drain: { timeout: '80s' } } });
+      const holder = await workers.run('deploy', {
+        name: 'holder',
+        replicas: 2,
+        podSpec: apart('holder'),
+        budget: { minAvailable: 2 },
+      });
+      await workers.publish('ok', { labels: { image: 'new' } });
+      await workers.run('deploy', {
+        name: 'novel',
+        image: 'crash',
+        podSpec: { nodeSelector: { image: 'new' } },
+        wait: false,
+      });
+      const { reason } = await workers.endsAs('halted');
+      expect([reason, await workers.quarantined()]).toEqual([expect.stringContaining('Ready on no old node'), []]);
+      await estate.kube.api.delete(`/apis/policy/v1/namespaces/${workers.name}/poddisruptionbudgets/holder`);
+      await workers.succeeds('resume');
+      expect(holder.leastReady).toBe(1);
+    },
+  );
 
   // sentry-kubernetes/charts#2038, where the pull is asked for on every start.
   situation('is not blamed for a tag that has left the registry', async ({ pool, expect }) => {
@@ -100,10 +126,10 @@ situations('a good image', (situation) => {
   situation('replaces a pool with no `kubernetes`, and says that nothing is drained', async ({ pool, expect }) => {
     const workers = await pool({ size: 1, joins: false, policy: { kubernetes: undefined } });
     await workers.publish();
-    const { stdout } = await workers.cli('doctor');
+    const [{ stdout }, plan] = [await workers.cli('doctor'), await workers.cli('plan', 'workers')];
     const { log } = await workers.succeeds();
-    for (const text of [stdout, log]) expect(text).toMatch(/(nothing|no pod|not).* (drained|evicted)/i);
+    for (const text of [stdout, plan.stdout, log]) expect(text).toContain('nothing is drained');
     expect(stdout).not.toContain('its cluster');
-    expect(log).not.toMatch(/ drained\b(?<!(is|are|not|be) drained)/);
+    expect(log).toMatch(/remove .* not drained/);
   });
 });
