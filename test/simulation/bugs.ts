@@ -122,6 +122,7 @@ export const BUGS = {
   },
   'fails-a-node-on-one-probe': {
     rule: 5,
+    searchFrom: 620,
     file: 'src/rollout/health/streaks.ts',
     from: 'failures + Number(counts) >= policy.unhealthyAfter && at - since > lagMs',
     to: 'true',
