@@ -15,7 +15,7 @@ export interface Call {
 export type Gateway = <T>(call: Call, perform: () => T | Promise<T>) => Promise<T>;
 
 /** What becomes of one call. It may land and never be answered, or fail and land later. */
-export interface CallWitness {
+export interface CallRecorder {
   /** Just before it takes effect. What it returns is called just after. */
   lands(): (() => void) | undefined;
   answered(result: unknown): void;
@@ -23,8 +23,8 @@ export interface CallWitness {
 }
 
 /** Sees all that passes between the runners and the world. Each site is one `runner`. */
-export interface Witness {
-  called(runner: number, call: Call): CallWitness;
+export interface Recorder {
+  called(runner: number, call: Call): CallRecorder;
   probed(runner: number, address: string | undefined, result: ProbeResult): void;
   measured(runner: number, check: CheckSpec, result: CheckResult): void;
 }

@@ -24,7 +24,7 @@ export function works({ booted, state, mishap, defect }: Machine): boolean {
 }
 
 export function ailmentOf({ template, workload, member }: SimPod): Ailment | undefined {
-  const isSpared = template === workload.templates[0] && (workload.ailingMember ?? member) !== member;
+  const isSpared = template === workload.templates[0] && (workload.brokenMember ?? member) !== member;
   return isSpared ? undefined : template.ailment;
 }
 

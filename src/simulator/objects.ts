@@ -85,7 +85,7 @@ export interface WorkloadSpec {
   webhook?: string | undefined;
   readonly ailment?: Ailment;
   /** Only this member has the ailment. */
-  readonly ailingMember?: number;
+  readonly brokenMember?: number;
   /** A member is made only while those before it are Ready, as under a StatefulSet's `OrderedReady`. */
   readonly ordered?: boolean;
 

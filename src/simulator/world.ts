@@ -8,7 +8,7 @@ import type { PoolView, Traits } from '../rollout/model/pool.ts';
 import type { ProbeResult } from '../rollout/model/probe.ts';
 import type { Question } from '../rollout/model/question.ts';
 import { anyTime, type Schedule } from '../rollout/model/schedule.ts';
-import type { Call, Gateway, Witness } from './calls.ts';
+import type { Call, Gateway, Recorder } from './calls.ts';
 import { Group, type GroupOptions, type PortState, portOf } from './group.ts';
 import { groupPort } from './group-port.ts';
 import { answerTo, SCALING_GROUP, viewOf } from './group-view.ts';
@@ -58,7 +58,7 @@ export class World {
   readonly traits: Traits;
   readonly lines: LogLine[] = [];
   readonly observers: Observer[] = [];
-  witness: Witness | undefined;
+  recorder: Recorder | undefined;
   /** When each view of the pool was true. A stale read serves an earlier one. */
   readonly viewTimes = new WeakMap<PoolView, number>();
   /** What every probe meets, while something between the runner and the pool is broken. */
@@ -127,12 +127,12 @@ export class World {
       ...site,
       probe: async (target, health) => {
         const result = await site.probe(target, health);
-        this.witness?.probed(runner, target.address, result);
+        this.recorder?.probed(runner, target.address, result);
         return result;
       },
       check: async (spec, subject) => {
         const result = await site.check(spec, subject);
-        this.witness?.measured(runner, spec, result);
+        this.recorder?.measured(runner, spec, result);
         return result;
       },
     };
@@ -147,15 +147,15 @@ export class World {
 
   private gatewayFor(runner: number, faults: Gateway): Gateway {
     return (call, perform) => {
-      const witness = this.witness?.called(runner, call);
+      const recorder = this.recorder?.called(runner, call);
       const answer = faults(call, () => {
         this.catchUp();
-        const after = call.writes ? [witness?.lands(), ...this.observers.map((observer) => observer(call))] : [];
+        const after = call.writes ? [recorder?.lands(), ...this.observers.map((observer) => observer(call))] : [];
         const result = perform();
         for (const see of after) see?.();
         return result;
       });
-      if (witness) answer.then(witness.answered, witness.failed);
+      if (recorder) answer.then(recorder.answered, recorder.failed);
       return answer;
     };
   }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { requestFor, runLocally } from '../../src/engine/index.ts';
+import { command, requestFor, runLocally } from '../../src/engine/index.ts';
 import { probeNodes } from '../../src/engine/step/probing.ts';
 import { Failure } from '../../src/ports/failure.ts';
 import { SCALE_SET } from '../../src/simulator/group-view.ts';
@@ -77,6 +77,15 @@ describe('a runner', () => {
     const scene = setUp({ image: {} });
     await scene.run(Promise.all([startOn(scene.site), startOn(scene.world.site(), { by: 'grace' })]));
     expect([(await scene.history()).length, scene.group.launches, scene.images()]).toEqual([1, 3, ['v2', 'v2', 'v2']]);
+  });
+
+  it('serves a request once, though it was filed before the runner was given it', async () => {
+    const scene = setUp({ image: {} });
+    scene.after(5 * SECOND, () => scene.send('pause'));
+    await scene.start();
+    const request = await scene.run(command(scene.site, { kind: 'resume', by: 'ada' }));
+    const { record } = await scene.run(runLocally(scene.site, { request }));
+    expect(record.answers.filter((one) => one.request === request.id)).toMatchObject([{ outcome: 'done' }]);
   });
 
   it('slows down under sustained throttling, and finishes with no storm of retries', async () => {

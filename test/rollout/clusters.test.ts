@@ -97,7 +97,7 @@ describe('pods that do not start on the new image', () => {
 describe('a good image is not blamed', () => {
   it.each(['crashes', 'flaps'])('for a member that %s anywhere, and did so before', async (ailment) => {
     const scene = shop();
-    scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 3, ailment, ailingMember: 0 });
+    scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 3, ailment, brokenMember: 0 });
     await scene.pass(10 * MINUTE);
     expect([(await scene.roll()).outcome, scene.said('unhealthy')]).toEqual(['succeeded', []]);
   });

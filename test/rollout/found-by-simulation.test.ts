@@ -245,7 +245,7 @@ describe('a new node whose bootTimeout ran out in an outage of its zone', () => 
 describe('a member that was crashing on a node that has since died', () => {
   it('fails no new node', async () => {
     const scene = stage({ size: 6, zones: ['a'] });
-    scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 3, ailingMember: 0, ailment: 'crashes' });
+    scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 3, brokenMember: 0, ailment: 'crashes' });
     scene.group.afflict(scene.group.machines.get('old-1'), 'dead');
     expect([(await scene.roll()).outcome, scene.said('unhealthy')]).toEqual(['succeeded', []]);
   });

@@ -29,7 +29,7 @@ const SITUATIONS = {
       name: 'sickly',
       kind: 'stateful',
       replicas: 3,
-      ailingMember: random.int(0, 2),
+      brokenMember: random.int(0, 2),
       ailment: random.pick(['flaps', 'crashes']),
     }),
   'a workload that was broken': ({ deploy, random }) =>

@@ -59,6 +59,13 @@ function logNews(site: Site, before: PoolRecord, after: PoolRecord): void {
   }
 }
 
+/** A request is served once, though it may be filed already, or answered by a step whose write we never heard of. */
+function requestsWith({ requests, answers }: PoolRecord, request: Request | undefined): PoolRecord['requests'] {
+  if (!request) return requests;
+  const isKnown = requests.some(({ id }) => id === request.id) || answers.some((one) => one.request === request.id);
+  return isKnown ? requests : [...requests, request];
+}
+
 /** A rollout begins only with one of the fleet's slots. A rollback, or an upgrade that runs already, cannot wait for one. */
 async function decideWithSlot(site: Site, record: PoolRecord, observation: Observation): Promise<Decision> {
   const decision = decide(record, observation, site.clock.now());
@@ -112,7 +119,7 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
     return again(stored, Math.min(SECOND_MS, stored.lease.until - clock.now()));
   if (!stored.rollout && needsFlush(stored)) return again(await flushed(site, run, stored), 0);
 
-  const record = { ...stored, lease: undefined, requests: request ? [...stored.requests, request] : stored.requests };
+  const record = { ...stored, lease: undefined, requests: requestsWith(stored, request) };
   if (!record.rollout) {
     const first = nextRequest(record);
     if (!first) {

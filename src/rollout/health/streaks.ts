@@ -1,4 +1,4 @@
-import type { HealthPolicy } from '../model/policy.ts';
+import { type HealthPolicy, MINUTE_MS } from '../model/policy.ts';
 import type { PoolNode } from '../model/pool.ts';
 import type { NodeHistory } from '../state/health.ts';
 import type { Role } from '../state/roles.ts';
@@ -11,18 +11,19 @@ import type { Reading } from './reading.ts';
 export type Health = 'booting' | 'healthy' | 'suspect' | 'unhealthy' | 'unknown';
 
 /**
- * Gives what is known of a node so far. A new node is booting until it has been healthy once. Its clock starts when we
- * first see it in the pool: one from a warm pool was launched long before.
+ * Gives what is known of a node so far. A new node is booting until it has been healthy once. Its clock starts at its
+ * launch if that fell since our last look, a minute ago at most. Otherwise it starts now: it comes from a warm pool.
  */
 export function historyReader(
-  { health, policy }: Rollout,
+  { health, policy, startedAt }: Rollout,
   now: number,
 ): (node: PoolNode, role: Role) => NodeHistory | undefined {
   const booted = new Set(health.booted);
   return ({ id, launchedAt = now }, role) => {
     const known = health.nodes[id];
     if (known || role !== 'new' || booted.has(id)) return known;
-    const since = Math.min(now, Math.max(launchedAt, now - policy.health.intervalMs));
+    const isFresh = launchedAt >= Math.max(startedAt, now - MINUTE_MS - policy.health.intervalMs);
+    const since = isFresh ? Math.min(now, launchedAt) : now;
     return { since, wasHealthy: false, streak: 0, countedAt: 0 };
   };
 }

@@ -85,7 +85,7 @@ export function watchCalls({ world, emit }) {
     };
   }
 
-  world.witness = {
+  world.recorder = {
     called: (id, call) => (call.writes ? write : read)(runnerOf(id), call),
     probed(id, address, result) {
       runnerOf(id).probes.set(address, result.kind);
