@@ -283,3 +283,14 @@ describe('a registry that is down for every node', () => {
     ]);
   });
 });
+
+describe('a successor that a second drain evicts before it is Ready', () => {
+  it('still keeps the first node', async () => {
+    const policy = { maxSurge: 1, maxUnavailable: 1 };
+    const scene = stage({ size: 2, zones: ['a'], bootMs: () => 20_000, policy });
+    const members = { name: 'db', kind: 'operator', replicas: 2, startMs: 2 * MINUTE, on: ['old-1', 'old-2'] };
+    scene.cluster.deploy(members);
+    expect((await scene.roll()).outcome).toBe('succeeded');
+    expect(scene.said('remove')[0].at - scene.said('drain')[1].at).toBeGreaterThan(2 * MINUTE);
+  });
+});

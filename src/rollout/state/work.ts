@@ -13,7 +13,7 @@ export const drainSchema = fields({
   /** The pods that were there then and tolerate the cordon. Any other such pod has come back. */
   tolerant: ids,
   volumes: ids,
-  /** For each evicted workload: the Ready pods that it lacked already, how many it had here, and the template of one that was Ready. */
+  /** For each evicted workload: the Ready pods that it lacked already, how many Ready ones it had here, and the template of one of those. */
   workloads: byId(z.tuple([z.int(), z.int(), z.string().optional()]).readonly()),
   /** For those whose size we cannot read: how many pods they had. */
   had: byId(z.int()).optional(),

@@ -35,7 +35,8 @@ export function awaitedPods(input: PlanInput): AwaitedPods {
   const patienceMs = policy.health.bootTimeoutMs + policy.drain.timeoutMs;
   if (now - first.entry.since <= patienceMs) return { displaced, waitingFor: first.text };
   const cause = `${first.text}, ${lasting(patienceMs)} after their node was emptied.`;
-  const wayOut = `${first.wayOut}, then run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+  const orClaim = policy.drain.localVolumes === 'evict' ? ', or delete the claim of a local volume that is gone' : '';
+  const wayOut = `${first.wayOut}${orClaim}, then run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
   return {
     displaced,
     waitingFor: first.text,

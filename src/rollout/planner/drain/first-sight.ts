@@ -26,8 +26,10 @@ export function noteFirstSight(input: PlanInput, nodeId: string, drain: Drain, p
     const broken = rollout.health.baseline?.broken[templateOf(key, pod)]?.length ?? 0;
     const [lacked = 0, here = 0, ranAs] = workloads[key] ?? [];
     const lacks = Math.max(lacked, broken, lackingOf(workload, had[key]) - takenBy(input, later, key));
+    // One that is not Ready is lacking already. It may be the successor that an earlier drain waits for.
+    const taken = here + Number(pod.ready);
     const template = ranAs ?? (pod.ready && !pod.crashedLately ? (pod.template ?? '') : undefined);
-    workloads[key] = template === undefined ? [lacks, here + 1] : [lacks, here + 1, template];
+    workloads[key] = template === undefined ? [lacks, taken] : [lacks, taken, template];
   }
   return {
     ...drain,
