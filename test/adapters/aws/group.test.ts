@@ -309,8 +309,8 @@ describe.skipIf(!moto)('an Auto Scaling group', () => {
   });
 
   it('asks EC2 afresh about a doubted node, which Spot may have taken while its group still lists it', async () => {
-    const { pool, look } = await open();
-    const [taken] = (await look()).nodes;
+    const { pool } = await open();
+    const [taken] = (await pool.observe(question())).nodes;
     await aws.control('reclaim', { id: taken.id });
     const states = async (doubted) => (await pool.observe({ ...question(), doubted })).nodes.map(({ state }) => state);
     expect([await states([]), await states([taken.id]), await states([])]).toEqual([
