@@ -89,7 +89,8 @@ describe.skipIf(!moto).concurrent("the docs' command", () => {
     const soaks = () => until('the soak', async () => (await status()).rollout?.phase === 'soak');
     let driver = cli('start workers --json');
     await soaks();
-    if (kind === 'resume') await Promise.all([cli(line.replace('resume', 'pause')), driver]);
+    if (kind === 'resume')
+      await Promise.all([cli(line.replace('resume', 'pause').replace(' --reconfigure', '')), driver]);
 
     const ran = cli(line);
     if (kind === 'resume') {

@@ -9,7 +9,7 @@ import { programs } from '../../rigs/programs.ts';
 
 const root = fileURLToPath(new URL('../../..', import.meta.url));
 const sources = (folder) =>
-  readdirSync(join(root, folder))
+  readdirSync(join(root, folder), { recursive: true })
     .filter((file) => file.endsWith('.ts'))
     .map((file) => readFileSync(join(root, folder, file), 'utf8'))
     .join('\n');
