@@ -1,6 +1,6 @@
 import { portReader, readingOf } from '../health/reading.ts';
 import type { Observation } from '../model/observation.ts';
-import { isLive, type PoolNode, type PoolView, type Revision } from '../model/pool.ts';
+import { isLive, outdatedNodes, type PoolNode, type PoolView, type Revision } from '../model/pool.ts';
 import type { PoolRecord } from '../state/record.ts';
 
 export function healthyNodes(observation: Observation): PoolNode[] {
@@ -46,7 +46,10 @@ export function wayBackFrom(record: PoolRecord, observation: Observation, to: Re
   const { pool } = observation;
   const healthy = healthyNodes(observation);
   const found = lastKnownGood(record, pool, healthy.length > 0 ? healthy : pool.nodes.filter(isLive), to.id);
-  return found && record.good && !passesGates(observation, found.id) ? record.good : found;
+  if (!found || !record.good) return found;
+  // A revision is not its own way back just because the last nodes of another are ailing.
+  const isUntried = found.id === to.id && outdatedNodes(pool, to).length > 0;
+  return isUntried || !passesGates(observation, found.id) ? record.good : found;
 }
 
 /** Takes note of a pool as it is. Drift that is there already waits for a person. */

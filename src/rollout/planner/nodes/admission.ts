@@ -120,15 +120,30 @@ function admitInOrder(
   return { admitted, holdUp };
 }
 
-/** The outdated nodes that may begin to drain. A bad one that serves nothing goes whatever the limits and the schedule. */
+function isBadAndDown({ onTrial, down }: AssessedNode): boolean {
+  return onTrial && down;
+}
+
+/**
+ * A bad node that serves nothing goes whatever the limits and the schedule. But one whose pod is yet to be tried on an
+ * old node may be sound, so the floor holds for it.
+ */
+function admitBad(input: PlanInput, sets: NodeSets, limits: StepLimits): Admitted[] {
+  const bad = sets.waiting.filter(isBadAndDown);
+  const unproven = bad.filter(({ node }) => input.rollout.health.retries?.[node.id]);
+  const lacking = unproven.length > 0 ? -slackOf(input, sets, limits.unavailable) : 0;
+  const kept = lacking > 0 ? unproven.slice(-lacking) : [];
+  return bad.filter((one) => !kept.includes(one)).map((one) => ({ one, because: one.reading.detail }));
+}
+
+/** The outdated nodes that may begin to drain. */
 export function admitOutdated(
   input: PlanInput,
   all: NodeSets,
   limits: StepLimits,
   awaited: string | undefined,
 ): Admission {
-  const isBadAndDown = ({ onTrial, down }: AssessedNode): boolean => onTrial && down;
-  const bad = all.waiting.filter(isBadAndDown).map((one) => ({ one, because: one.reading.detail }));
+  const bad = admitBad(input, all, limits);
   const notNow = input.closedBecause ?? awaited;
   if (notNow !== undefined) return { admitted: bad, holdUp: { text: notNow, wayOut: 'Wait' } };
 
