@@ -47,7 +47,7 @@ export function wayBackFrom(record: PoolRecord, observation: Observation, to: Re
   const healthy = healthyNodes(observation);
   const found = lastKnownGood(record, pool, healthy.length > 0 ? healthy : pool.nodes.filter(isLive), to.id);
   if (!found || !record.good) return found;
-  // A revision is not its own way back just because the last nodes of another are ailing.
+  // A revision is not its own way back just because the last nodes of another are unhealthy.
   const isUntried = found.id === to.id && outdatedNodes(pool, to).length > 0;
   return isUntried || !passesGates(observation, found.id) ? record.good : found;
 }
