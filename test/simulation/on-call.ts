@@ -35,7 +35,8 @@ export function onCallOf({ world, weather, random, referee, terminal, event, bac
     for (const machine of group.live()) if (machine.mishap) group.afflict(machine, undefined);
     for (const workload of cluster?.workloads.values() ?? []) {
       cluster.cure(workload);
-      const lacksRoom = group.desired <= 1 || cluster.readyPods(workload) < workload.replicas;
+      const lacksNodes = workload.onePer === 'host' && workload.replicas > referee.ownersSize().low;
+      const lacksRoom = group.desired <= 1 || lacksNodes || cluster.readyPods(workload) < workload.replicas;
       if (workload.kind !== 'daemon' && lacksRoom) cluster.undeploy(workload);
     }
   }

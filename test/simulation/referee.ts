@@ -65,6 +65,8 @@ export function referee(world) {
     personTypes: facts.commands.typed,
     /** `change` is the owner's resize to `to`. */
     ownerResizes: facts.owner.resizes,
+    /** `{low, high}` of the size that the owner wants. */
+    ownersSize: facts.owner.size,
     /** The owner has just set the pool's definition, over any pin. */
     ownerRepoints: facts.owner.repoints,
   };

@@ -14,8 +14,11 @@ const SITUATIONS = {
       { name: 'disk', kind: random.pick(['operator', 'stateful']), replicas: Math.min(size, 2), volumes: 'local' },
       { mayHalt: true },
     ),
-  'zonal volumes': ({ deploy, size, hasSurge }) =>
-    deploy({ name: 'zonal', kind: 'stateful', replicas: Math.min(size, 3), volumes: 'zonal' }, { mayHalt: !hasSurge }),
+  'zonal volumes': ({ deploy, size, surgeReachesZones }) =>
+    deploy(
+      { name: 'zonal', kind: 'stateful', replicas: Math.min(size, 3), volumes: 'zonal' },
+      { mayHalt: !surgeReachesZones },
+    ),
   'operator quorum': ({ deploy, random }) =>
     deploy({ name: 'quorum', kind: 'operator', replicas: 3, startMs: random.pick([4, 14]) * SECOND }),
   'spread by host': ({ deploy, size }) =>
@@ -60,10 +63,12 @@ export function randomWorkloads({ cluster, group, policy }, random) {
   };
   deploy({ name: 'agent', kind: 'daemon', replicas: 0, startMs: random.pick([1, 1, 4]) * SECOND });
   deploy({ name: 'web', replicas: size + 1, budgets: random.chance(0.6) ? [size - Math.floor(size / 6)] : undefined });
-  const hasSurge = policy.maxSurge !== 0;
+  // The cloud launches into its emptiest zone, so one that has no old node may take all the surge.
+  const zones = group.countByZone();
+  const surgeReachesZones = policy.maxSurge !== 0 && Math.min(...zones.values()) > 0;
   const names = Array.from({ length: random.pick([0, 0, 1, 1, 1, 2, 3]) }, () => random.pick(Object.keys(SITUATIONS)));
   drawn.names = [...new Set(names)];
-  for (const name of drawn.names) SITUATIONS[name]({ deploy, cluster, random, size, hasSurge });
+  for (const name of drawn.names) SITUATIONS[name]({ deploy, cluster, random, size, surgeReachesZones });
   // A volume that may not be read may be a local one.
   drawn.mayHalt ||= cluster.forbidden.size > 0 && [...cluster.pods.values()].some(({ volume }) => volume);
   return drawn;

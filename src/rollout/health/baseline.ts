@@ -78,10 +78,15 @@ export function baselineAfter(
   );
   const baseline = known ?? firstLook(controls);
   let { broken, readyDaemons, tolerated, requested, mostRequested } = baseline;
-  for (const { kube, pods = [] } of controls) {
+  for (const { node, kube, pods = [] } of controls) {
     for (const pod of pods) {
       const { workload, ready, tolerations, requests } = pod;
-      if (workload && wasBrokenBefore(rollout, pod, observation.at))
+      // One that we evict gets no more time to show that it would have become Ready.
+      const at =
+        node.id in rollout.work.drains && (pod.unreadySince ?? 0) <= rollout.startedAt
+          ? Number.POSITIVE_INFINITY
+          : observation.at;
+      if (workload && wasBrokenBefore(rollout, pod, at))
         broken = withBroken(broken, templateOf(workload, pod), pod.name);
       if (workload && isSystemPod(pod) && ready) readyDaemons = union(readyDaemons, [templateOf(workload, pod)]);
       if (!mustMove(pod)) continue;

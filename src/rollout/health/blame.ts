@@ -1,11 +1,14 @@
-import type { Peer, PodState, WorkloadKey } from '../model/cluster.ts';
+import { mustMove, type Peer, type PodState, type WorkloadKey } from '../model/cluster.ts';
 import { isHalted } from '../state/halts.ts';
-import type { Rollout } from '../state/rollout.ts';
+import type { HealthState } from '../state/health.ts';
+import { isTrial, type Rollout } from '../state/rollout.ts';
 import { wasBrokenBefore, wasMostlyBroken } from './baseline.ts';
 import { settleMsOf, templateOf, troubleOf } from './pod-trouble.ts';
 import type { NodeReading } from './reading.ts';
 
 // Rule 11: whose fault it is when the pods of one template fail on a new node.
+
+const MOST_STARTED = 100;
 
 /** One template's pods across the cluster. */
 export interface Comparison {
@@ -18,6 +21,8 @@ export interface Comparison {
   readonly brokenOnOld: number;
   readonly failingOnOld: number;
   readonly readyOnOld: number;
+  /** On nodes on trial that were there before the rollout: failing since then. */
+  readonly brokenOnTrial: number;
   /** The revisions on trial on which one is Ready. */
   readonly readyOn: ReadonlySet<string>;
 }
@@ -36,6 +41,7 @@ export function compare(
   const nodeOf = ({ nodeName = '' }: Peer): NodeReading | undefined => trialNodes.get(nodeName);
   const isFailing = (pod: Peer): boolean => troubleOf(pod, rollout.policy, at) === 'failing';
   const works = (pod: Peer): boolean => pod.ready && !pod.crashedLately;
+  const isOnEarlierNode = (pod: Peer): boolean => (nodeOf(pod)?.node.launchedAt ?? at) < rollout.startedAt;
   const onOld = alike.filter((pod) => !nodeOf(pod));
   const brokenOnOld = onOld.filter((pod) => wasBrokenBefore(rollout, pod, at));
   return {
@@ -46,14 +52,20 @@ export function compare(
     brokenOnOld: brokenOnOld.length,
     failingOnOld: onOld.filter((pod) => isFailing(pod) && !brokenOnOld.includes(pod)).length,
     readyOnOld: onOld.filter(works).length,
+    brokenOnTrial: alike.filter((pod) => isOnEarlierNode(pod) && wasBrokenBefore(rollout, pod, at)).length,
     readyOn: new Set(alike.filter(works).flatMap((pod) => nodeOf(pod)?.node.revision ?? [])),
   };
 }
 
 /** With 1 of 3 members crashing before we began, one that crashes now is no news, wherever it has moved. A second is. */
 export function isOldNews({ health }: Rollout, seen: Comparison): boolean {
-  const { template, pods, failing, brokenOnOld, isDaemon } = seen;
+  const { template, pods, failing, brokenOnOld, brokenOnTrial, isDaemon } = seen;
+  // A scale-out has put all its pods on the new revision before we began, so we never saw it work.
+  const isKnownToWork = health.blamed?.includes(template) || health.baseline?.readyDaemons.includes(template);
+  if (!isDaemon && !isKnownToWork && pods > 0 && brokenOnTrial === pods) return true;
   if (wasMostlyBroken(health.baseline, template, pods) || (brokenOnOld > 0 && brokenOnOld * 2 >= pods)) return true;
+  // A DaemonSet has more pods with each surge node, so it goes by the old nodes alone.
+  if (isDaemon && !isKnownToWork && health.baseline?.broken[template]) return true;
   // A DaemonSet's pod stays on its node, so one that was broken there explains none that fails elsewhere.
   const broken = isDaemon ? 0 : Math.max(brokenOnOld, health.baseline?.broken[template]?.length ?? 0);
   return broken > 0 && failing <= broken;
@@ -97,10 +109,27 @@ export function whyNoControl(
   if (readyOnOld === 0 && !ranOnOld(rollout, workload, template))
     return 'and its template is Ready on no old node to compare with';
   // A node counts as healthy only once its DaemonSet pods have started, and it may be gone by now.
-  const hasStarted = readyOn.has(revision) || (isDaemon && pod.phase === 'pending' && rollout.health.newNodeServed);
+  const startedBefore = isDaemon ? rollout.health.newNodeServed : rollout.health.started?.includes(template);
+  const hasStarted = readyOn.has(revision) || (pod.phase === 'pending' && startedBefore);
   if (hasStarted && cannotStart(rollout, workload, template, pod))
     return 'though its like have started on this revision';
   // The registry may be down for all. Only a drain could tell, by moving the pod.
   if (!isDaemon && pod.phase === 'pending' && isHalted(rollout)) return 'and has not been tried on an old node';
   return undefined;
+}
+
+/** The templates that have had a Ready pod on the revision on trial, with those that this step has read. */
+export function startedTemplates(
+  rollout: Rollout,
+  nodes: readonly Pick<NodeReading, 'node' | 'pods'>[],
+): HealthState['started'] {
+  const { health, to } = rollout;
+  if (!isTrial(rollout)) return health.started;
+  const started = new Set(health.started);
+  for (const { node, pods = [] } of nodes) {
+    for (const pod of node.revision === to.id && started.size < MOST_STARTED ? pods : []) {
+      if (pod.ready && pod.workload && mustMove(pod)) started.add(templateOf(pod.workload, pod));
+    }
+  }
+  return started.size > (health.started?.length ?? 0) ? [...started] : health.started;
 }

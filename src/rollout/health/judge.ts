@@ -1,5 +1,5 @@
 import { isZero, shareOf } from '../model/amount.ts';
-import type { ById } from '../model/by-id.ts';
+import { unlessEmpty } from '../model/by-id.ts';
 import type { Observation } from '../model/observation.ts';
 import { counted, lasting, listed } from '../model/wording.ts';
 import { type Effect, log, writeCluster } from '../state/effects.ts';
@@ -8,6 +8,7 @@ import type { HealthState, Retry } from '../state/health.ts';
 import { isEvidence } from '../state/roles.ts';
 import { goalOf, isGated, type Rollout, withHealth } from '../state/rollout.ts';
 import { type AssessedNode, assess } from './assess.ts';
+import { startedTemplates } from './blame.ts';
 import { bootsOf, memoryOfNodes, nextProbes } from './boots.ts';
 import { judgeChecks } from './checks-gate.ts';
 import { settleMsOf, stuckMsOf } from './pod-trouble.ts';
@@ -98,10 +99,6 @@ function blamedTemplates({ health }: Rollout, nodes: readonly AssessedNode[]): H
   return found.length === 0 ? health.blamed : [...new Set([...(health.blamed ?? []), ...found])];
 }
 
-function unlessEmpty<T>(values: ById<T>): ById<T> | undefined {
-  return Object.keys(values).length > 0 ? values : undefined;
-}
-
 /** The health gates: assesses every node, counts the new ones that failed, and says whether the rollout may go on. */
 export function judge(before: Rollout, observation: Observation, now: number): Judgement {
   const { nodes: assessed, baseline, doubts, early } = assess(before, observation);
@@ -114,9 +111,9 @@ export function judge(before: Rollout, observation: Observation, now: number): J
   const retries = judgeRetries(before, nodes, observation);
   const toRetry = failing.flatMap(({ node, reading }): [string, Retry][] => {
     if (!reading.failedPod || !canRetry(before, reading, nodes, observation)) return [];
-    const { workload, template, stuck } = reading.failedPod;
+    const { workload, template, stuck, neverRan } = reading.failedPod;
     const inCheckpoint = before.lifecycle.soak?.kind === 'checkpoint' || undefined;
-    return [[node.id, { workload, template, stuck, inCheckpoint, since: now }]];
+    return [[node.id, { workload, template, stuck, neverRan, inCheckpoint, since: now }]];
   });
   const newFailures = failing.length - toRetry.length + retries.confirmed;
 
@@ -130,6 +127,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     newNodeServed:
       health.newNodeServed || assessed.some(({ role, history }) => role === 'new' && history?.wasHealthy !== false),
     blamed: blamedTemplates(before, assessed),
+    started: startedTemplates(before, assessed),
     retries: unlessEmpty({ ...retries.open, ...Object.fromEntries(toRetry) }),
     doubts: unlessEmpty({ ...doubts, ...retries.doubts }),
     reclaimed: unlessEmpty(reclaimedAfter(before, observation.pool, now)),

@@ -7,7 +7,7 @@ import { sizeOf } from '../state/ledger.ts';
 import { isTrial, type Rollout } from '../state/rollout.ts';
 import { wasMostlyBroken } from './baseline.ts';
 import { type Comparison, compare, isOldNews, whyNoControl } from './blame.ts';
-import { describeTrouble, isUnready, templateOf, troubleOf } from './pod-trouble.ts';
+import { describeTrouble, isUnready, settleMsOf, templateOf, troubleOf } from './pod-trouble.ts';
 import { failing, type NodeReading, type Reading, unknown } from './reading.ts';
 import { isOverdue } from './streaks.ts';
 
@@ -47,7 +47,13 @@ export function troubleOnNode(
 
 function faultOf(pod: Pod, workload: WorkloadKey, template: string, booting: boolean): Reading {
   const detail = `${PREFIXES[pod.kind] ?? ''}${describeTrouble(pod)}, unlike on old nodes`;
-  const failedPod = { workload, template, moves: !isSystemPod(pod), stuck: pod.crashing === undefined };
+  const failedPod = {
+    workload,
+    template,
+    moves: !isSystemPod(pod),
+    stuck: pod.crashing === undefined,
+    neverRan: pod.phase === 'pending',
+  };
   return { kind: 'fail', detail, failedPod, certain: booting && pod.crashing !== undefined };
 }
 
@@ -111,7 +117,10 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
       }
       const seen = comparisonOf(workload, template);
       if (isOldNews(rollout, seen) || isAccepted(seen)) continue;
-      if (trouble === 'early') {
+      // Whoever resumed may just have mended what kept it from starting.
+      const mayStartNow =
+        pod.phase === 'pending' && at - (health.resumedAt ?? 0) < settleMsOf(policy) && !isSystemPod(pod);
+      if (trouble === 'early' || (mayStartNow && !health.doubts?.[template] && one.role === 'new')) {
         if (!booting && one.role === 'new') early ??= describeTrouble(pod);
         continue;
       }

@@ -14,8 +14,10 @@ export interface Reading {
   readonly decisive?: boolean;
   /** No waiting would change it, so a booting node fails without sitting out `bootTimeout`. */
   readonly certain?: boolean;
-  /** Set if a pod is why it fails. `moves`: a drain would start it elsewhere. `stuck`: it never started, and did not crash. */
-  readonly failedPod?: { workload: WorkloadKey; template: string; moves: boolean; stuck: boolean } | undefined;
+  /** Set if a pod is why it fails. `moves`: a drain would start it elsewhere. `stuck`: it is not Ready, and does not crash. */
+  readonly failedPod?:
+    | { workload: WorkloadKey; template: string; moves: boolean; stuck: boolean; neverRan: boolean }
+    | undefined;
 }
 
 /** A node with this step's reading of it, before that is held against its past and against the other nodes. */

@@ -70,22 +70,21 @@ export function judgeRetries(
     const left = (nodes.find(({ node }) => node.id === id)?.pods ?? []).filter(
       (pod) => pod.workload === workload && pod.goneBy === undefined,
     );
-    // No budget holds a pod that has not started. If it is still there, our own writes have failed.
-    const untried = isOver ? left.find(({ phase }) => phase === 'pending') : undefined;
     const [failed] = failingOnOld;
+    const hasSuccessor = successors.some(hasStarted);
+    const wasInDoubt = health.doubts?.[template] !== undefined;
     if (failed && !startedOnOld) {
       const text = `${describeTrouble(failed)}, on an old node as on a new one`;
       doubts[template] = { workload, text, pods: failingOnOld.length };
       effects.push(log('note', `is not counted as failed: ${text}`, id));
-    } else if (successors.length === 0 && left.length > 0 && left.every(hasStarted)) {
+    } else if ((successors.length === 0 && left.length > 0 && left.every(hasStarted)) || (wasInDoubt && hasSuccessor)) {
       effects.push(log('note', 'is not counted as failed: its pods have started after all', id));
-    } else if (untried && !startedOnOld) {
-      doubts[template] = {
-        workload,
-        text: `${describeTrouble(untried)}, and could not be moved to an old node`,
-        pods: left.length,
-      };
-    } else if (successors.some(hasStarted) || isOver) {
+    } else if (isOver && !hasSuccessor && (retry.neverRan || left.some(({ phase }) => phase === 'pending'))) {
+      // It could not be moved, or found no room on an old node. Nothing shows that it could start anywhere just now.
+      const text = `${health.failed[id] ?? 'a pod did not start'}, and no old node took it to compare with`;
+      doubts[template] = { workload, text: text.replace(', unlike on old nodes', ''), pods: Math.max(1, left.length) };
+      open[id] = retry;
+    } else if (hasSuccessor || isOver) {
       confirmed += 1;
       decisive ||= (stuck && startedOnOld) || retry.inCheckpoint === true;
     } else open[id] = retry;

@@ -39,7 +39,9 @@ function whileBooting(before: NodeHistory, reading: Reading, policy: HealthPolic
     const wasHealthy = streak >= policy.healthyAfter;
     return [wasHealthy ? 'healthy' : 'booting', { since: before.since, wasHealthy, streak, countedAt: at }];
   }
-  const overdue = isOverdue(before, policy, at);
+  // A stale read may show a machine that has just gone. Only the next one asks the cloud about it.
+  const isFirstSight = before.countedAt === 0 && before.detail === undefined;
+  const overdue = isOverdue(before, policy, at) && !isFirstSight;
   const history = { ...before, streak: 0, detail: reading.detail };
   if (reading.kind === 'unknown') return [overdue ? 'unknown' : 'booting', history];
   return [overdue || reading.decisive || reading.certain ? 'unhealthy' : 'booting', history];

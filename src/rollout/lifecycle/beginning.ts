@@ -43,7 +43,8 @@ export function blankRollout(
     },
     health: { nodes: {}, failed: {}, failures: 0, checks: {}, newNodeServed: false, boots: none },
     work: {
-      ledger: { desired: pool.desired, held: 0, changedAt: 0, removed: {} },
+      // The next read may be older than this one.
+      ledger: { desired: pool.desired, held: 0, changedAt: pool.upgrade ? 0 : at, removed: {} },
       undo: { settings: {}, changedAt: 0 },
       drains: {},
       drainTimes: none,

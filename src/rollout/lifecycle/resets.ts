@@ -1,4 +1,4 @@
-import { mapValues, without } from '../model/by-id.ts';
+import { filterValues, mapValues, unlessEmpty, without } from '../model/by-id.ts';
 import type { HaltCause } from '../state/halts.ts';
 import type { Direction } from '../state/lifecycle.ts';
 import { type Rollout, withHealth, withWork } from '../state/rollout.ts';
@@ -28,6 +28,7 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     checks: {},
     newNodeServed: false,
     blamed: undefined,
+    started: undefined,
     retries: undefined,
     blindSince: undefined,
   });
@@ -55,7 +56,7 @@ function withoutMissingSuccessors(drain: Drain): Drain {
 
 /** Lifting a halt forgives what that halt was for, and nothing else. Nodes that failed are still replaced. */
 export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
-  const { doubts } = rollout.health;
+  const { doubts, retries } = rollout.health;
   const { drains, displaced } = rollout.work;
   switch (cause) {
     case 'gate-failed':
@@ -63,6 +64,7 @@ export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
     case 'blind':
       return withHealth(rollout, {
         outage: undefined,
+        retries: retries && unlessEmpty(filterValues(retries, ({ template }) => !doubts?.[template])),
         doubts: doubts && mapValues(doubts, (doubt) => ({ ...doubt, accepted: true })),
       });
     case 'drain-timeout':

@@ -11,7 +11,7 @@ import { giveUpCommand, hasChangedPool, isPartial, isTrial, type Rollout, withWo
 import { nextStage, stagesOf } from '../state/stages.ts';
 import { blankRollout, openingOf, recordAtStart } from './beginning.ts';
 import { finish } from './ending.ts';
-import type { LifecycleEvent, PoolNodes } from './events.ts';
+import { type LifecycleEvent, NO_READ, type PoolNodes } from './events.ts';
 import { refusalOf, resumable } from './refusals.ts';
 import { resetForDirection, resetForGoingOn, resetForLifted, resetForRevision } from './resets.ts';
 
@@ -104,7 +104,7 @@ function turnTo(before: Rollout, direction: Direction, reason: string | undefine
     unproven: undefined,
   });
   const mayStay = pool.nodes.filter(({ state, revision }) => state !== 'spare' && !isWrongRevision(reset, revision));
-  const turned = set(reset, { nodesBefore: mayStay.map(({ id }) => id) });
+  const turned = set(reset, { nodesBefore: pool === NO_READ ? undefined : mayStay.map(({ id }) => id) });
   const stage = firstStage(turned, pool);
   const roleOf = rolesOf(turned);
   const outdated = new Set(

@@ -14,3 +14,7 @@ export function without<T>(all: ById<T>, ids: readonly string[]): ById<T> {
   const gone = new Set(ids);
   return filterValues(all, (_, id) => !gone.has(id));
 }
+
+export function unlessEmpty<T>(values: ById<T>): ById<T> | undefined {
+  return Object.keys(values).length > 0 ? values : undefined;
+}

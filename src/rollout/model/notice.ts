@@ -10,5 +10,6 @@ export const NOTICES = [
   'pinned',
   'refused',
   'outdated',
+  'forced',
 ] as const;
 export type NoticeKind = (typeof NOTICES)[number];

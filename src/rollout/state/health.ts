@@ -19,6 +19,8 @@ const retrySchema = fields({
   workload: z.string(),
   template: z.string(),
   stuck: z.boolean(),
+  /** No container of it has run, for whatever reason. */
+  neverRan: z.boolean().optional(),
   /** The node failed in a checkpoint's soak, which the retry has ended. */
   inCheckpoint: z.boolean().optional(),
   since: time,
@@ -55,6 +57,8 @@ export const healthSchema = fields({
   newNodeServed: z.boolean(),
   /** Templates that failed on a new node while they did well on old ones, which may be gone by their next failure. */
   blamed: ids.optional(),
+  /** The first templates of pods that we saw Ready on a node of the revision on trial, which may be gone by now. */
+  started: ids.optional(),
   /** By node id. These are among `failed`, and not yet among `failures`. */
   retries: byId(retrySchema).optional(),
   /** By template. */

@@ -6,8 +6,10 @@ import { ledgerSchema } from './ledger.ts';
 
 export const drainSchema = fields({
   startedAt: time,
-  /** Where `drain.timeout` counts from; the end of a halt moves it. */
+  /** Where `drain.timeout` counts from. The end of a halt moves it, and so does time in which no step worked on it. */
   timedFrom: time,
+  /** When a step last worked on it, to within a few seconds. */
+  triedAt: time.optional(),
   /** Set at the first sight of its pods with our cordon in place. */
   cordonedAt: time.optional(),
   /** The pods that were there then and tolerate the cordon. Any other such pod has come back. */

@@ -31,6 +31,12 @@ export function excusesOf(facts) {
     arrivedUnseen: (machine, call) => machine.launchedAt >= call.readAt || historyOf(machine).bootedAt >= call.readAt,
     /** A machine became healthy in its balancers. */
     balancedUnseen: (machine, call) => historyOf(machine).bootedAt + group.balancers?.afterMs >= call.readAt,
+    /** A machine lost its startup taint or cordon, or started a DaemonSet's pod. */
+    setUpUnseen: (machine, call) =>
+      historyOf(machine).bootedAt + machine.image.settles?.afterMs >= call.readAt ||
+      [...(machines.nodeOf(machine)?.pods ?? [])].some(
+        ({ workload, startedAt }) => workload.kind === 'daemon' && startedAt >= call.readAt,
+      ),
     /** An image's defect began to show. */
     defectUnseen: (machine, call) => historyOf(machine).defectAt >= call.readAt,
     /** A pod that the runner was shown as not Ready has become so. */
@@ -68,9 +74,11 @@ export function excusesOf(facts) {
       call.runner.probes.get(machine.id) !== 'ok' &&
       call.runner.probes.size > 0 &&
       !(world.cluster && machine.image.name !== rollouts.current()?.to && machines.isFirst(machine)),
-    /** At the rollout's first write, no node of another image was sound and running. */
+    /** At the rollout's first step, or its first write, no node of another image was sound and running. */
     hasNoControl: ({ image }) =>
-      !(rollouts.current()?.soundAtFirst ?? group.live().filter(machines.isSound)).some((one) => one.image !== image),
+      [rollouts.current()?.soundAtStart, rollouts.current()?.soundAtFirst].some(
+        (sound = group.live().filter(machines.isSound)) => sound.every((one) => one.image === image),
+      ),
     /** The rollout has halted as `blind` since then, and a person told it to go on. */
     podsWereAccepted: (since) =>
       rollouts

@@ -10,6 +10,7 @@ import type { PlanInput } from '../plan-input.ts';
 import { attachedVolumes, type Successors, successorsOf } from './aftermath.ts';
 import { type Mover, moverFor } from './eviction.ts';
 import { noteFirstSight, noteRecovery } from './first-sight.ts';
+import { triedAt } from './trying.ts';
 
 /** A pod this long past its grace period is held by a finalizer or a stuck kubelet, and runs nothing worth waiting for. */
 const STUCK_MS = MINUTE_MS;
@@ -75,6 +76,9 @@ function stepDrain(input: PlanInput, one: AssessedNode, drain: Drain, move: Move
   const queued = moves.find(({ passing }) => passing)?.blocker;
   const moving = moves.some(({ action, blocker }) => action && !blocker);
   const effects = moves.flatMap(({ action }) => (action ? [writeCluster(action)] : []));
+  const deleted = moves.flatMap(({ overrides }) => overrides ?? []);
+  const because = `drain.timeout is over, and drain.onTimeout is force`;
+  effects.push(...deleted.map((text) => log('forced', `${text}. It is deleted, because ${because}`, node.id)));
   // A budget frees its next pod within seconds; asking at once is what makes a tight budget quick.
   if (moving || (queued && now - drain.timedFrom < MINUTE_MS)) effects.push(wake(BUDGET_POLL_MS));
   if (stuck)
@@ -144,7 +148,8 @@ export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[
   let { drainTimes, displaced } = rollout.work;
   for (const one of draining) {
     const { node, kube, pods } = one;
-    const before = drains[node.id];
+    const stored = drains[node.id];
+    const before = stored && triedAt(stored, now);
     const cordoned = kube?.marks.includes('cordon') === true;
     if (!before || (cordoned && !pods)) continue;
     const isFirstSight = cordoned && pods && before.cordonedAt === undefined;

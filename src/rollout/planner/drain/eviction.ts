@@ -15,6 +15,8 @@ export interface Move {
   readonly blocker?: Blocker;
   /** The blocker is a budget that will soon allow more. */
   readonly passing?: boolean;
+  /** What stood in the way of a pod that is deleted by force. */
+  readonly overrides?: string;
 }
 
 export type Mover = (one: AssessedNode, drain: Drain, pod: Pod, forced: boolean) => Move;
@@ -52,10 +54,10 @@ export function moverFor(input: PlanInput): Mover {
   const nowhereToGo = whyNowhereToGo(input);
   let evictions = 0;
 
-  return ({ node, onTrial, down }, drain, pod, forced) => {
+  const gently = ({ node, onTrial, down }: AssessedNode, drain: Drain, pod: Pod): Move => {
     // Its budget would keep a pod that a bad node broke on that node for ever.
     const stranded = lifecycle.direction === 'back' && onTrial && !pod.ready;
-    if (forced || stranded) return { action: { kind: 'delete-pod', pod } };
+    if (stranded) return { action: { kind: 'delete-pod', pod } };
 
     const permanent = permanentBlocker(pod, policy.drain);
     if (permanent) return { blocker: permanent };
@@ -100,5 +102,10 @@ export function moverFor(input: PlanInput): Mover {
       return { action: { kind: 'restart', drain: node.id, workload: key } };
     }
     return { blocker: budgetBlocker(pod, budget), passing: !isAirtight(budget) };
+  };
+  // Force is for what stands in the way. A pod that can be evicted still is.
+  return (one, drain, pod, forced) => {
+    const move = gently(one, drain, pod);
+    return forced && move.blocker ? { action: { kind: 'delete-pod', pod }, overrides: move.blocker.text } : move;
   };
 }

@@ -34,6 +34,7 @@ export function noteFirstSight(input: PlanInput, nodeId: string, drain: Drain, p
   return {
     ...drain,
     cordonedAt: now,
+    timedFrom: now,
     tolerant: pods.filter((pod) => pod.toleratesCordon).map((pod) => pod.uid),
     volumes: [...new Set(pods.flatMap((pod) => pod.volumes))],
     workloads,

@@ -52,7 +52,8 @@ function keepingZonesEven(input: PlanInput, sets: NodeSets, drained: readonly As
   if (coming.length === 0) return drained;
   return drained.filter((one) => {
     const isLastOfZone = lacks(one) === 1 && coming.some((other) => total(other) > total(one));
-    const goes = one.down || (lacks(one) > 0 && !isLastOfZone);
+    const isInWrongZone = one.onTrial && rollout.work.toReplace.includes(one.node.id);
+    const goes = one.down || isInWrongZone || (lacks(one) > 0 && !isLastOfZone);
     if (goes) lacking.set(one.node.zone, lacks(one) - 1);
     return goes;
   });

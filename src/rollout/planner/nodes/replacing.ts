@@ -122,7 +122,13 @@ export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
 
   const draining = afterWork(stocked, begun.work);
   const sets = nodeSetsOf(draining);
-  const advanced = advanceDrains(draining, sets.draining);
+  // Blue is cordoned before its drain begins, and this step has not read what such a drain must wait for.
+  const isUnread = ({ node, kube }: AssessedNode): boolean =>
+    !(node.id in stocked.rollout.work.drains) && kube?.marks.includes('cordon') === true;
+  const advanced = advanceDrains(
+    draining,
+    sets.draining.filter((one) => !isUnread(one)),
+  );
   const timedOut = applyTimeouts(afterWork(draining, advanced.work), sets.draining);
 
   const input = afterWork(draining, timedOut.work);

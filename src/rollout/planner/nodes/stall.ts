@@ -34,7 +34,8 @@ export function planStall(input: PlanInput, given: Blocker | undefined): PlanRes
 
   const patienceMs = (error && !holdUp ? Math.min : Math.max)(LAUNCH_PATIENCE_MS, rollout.policy.health.bootTimeoutMs);
   // Once every draw has missed the zone that is needed, no launch is left to wait for.
-  const isHopeless = holdUp && short <= 0 && (rollout.work.zoneDraws ?? 0) >= MOST_DRAWS;
+  const isHopeless =
+    holdUp && short <= 0 && rollout.work.toReplace.length === 0 && (rollout.work.zoneDraws ?? 0) >= MOST_DRAWS;
   if (now - stalledSince <= patienceMs && !isHopeless) return waiting;
 
   // Some clouds never retry a launch that failed. Where others did succeed, we give those places back and ask for one.

@@ -59,6 +59,10 @@ export function watchMachines({ world, calls, rollouts, on, emit }) {
     const rollout = rollouts.current();
     if (rollout && port !== 'store') rollout.soundAtFirst ??= group.live().filter(isSound);
   });
+  on('recorded', (before) => {
+    const rollout = rollouts.current();
+    if (rollout && before.id) rollout.soundAtStart ??= group.live().filter(isSound);
+  });
   const isCordoned = (machine) => nodeOf(machine)?.marks.includes('cordon') === true;
 
   return {

@@ -10,12 +10,17 @@ export function watchPods({ world, machines, on }) {
   const workloads = () => [...(cluster?.workloads.values() ?? [])];
   const podsOn = (machine) => [...(machines.nodeOf(machine)?.pods ?? [])].filter(({ goneBy }) => goneBy === undefined);
 
-  const [daemonPods, unpulled] = [new Set(), new Set()];
+  const [untriable, unpulled] = [new Set(), new Set()];
   const isOn = ({ node }, name) => node.machine.image.name === name;
+  /** The templates that have been broken, wherever they ran. One that a person has cured is still no evidence. */
+  const ailed = new Set();
   on('recorded', () => {
-    for (const { pods } of cluster?.daemons ?? []) {
+    for (const { templates } of workloads())
+      for (const template of templates) if (template.ailment) ailed.add(template);
+    // These are the pods that no drain of ours can try on an old node.
+    for (const { pods } of world.roller ? workloads() : (cluster?.daemons ?? [])) {
       for (const pod of pods) {
-        daemonPods.add(pod);
+        if (pod.node) untriable.add(pod);
         if (pod.waiting === 'ImagePullBackOff' && !pod.template.ailment) unpulled.add(pod);
       }
     }
@@ -24,7 +29,8 @@ export function watchPods({ world, machines, on }) {
   on('landing', (call) => {
     const pod = call.verb === 'evict' ? cluster.pods.get(call.subjects[0]) : undefined;
     if (pod?.node && pod.goneBy === undefined) Object.assign(call, { pod, wasReady: pod.ready });
-    if (pod?.waiting === 'ImagePullBackOff' && cluster.registryDown) movedInOutage.add(pod.node.machine.image.name);
+    if (pod?.waiting && (cluster.registryDown || pod.startsAt - (pod.workload.startMs ?? 1000) > pod.placedAt))
+      movedInOutage.add(pod.node.machine.image.name);
   });
   on('landed', ({ verb, subjects, pod, wasReady, readAt }) => {
     if (verb === 'mark' || verb === 'unmark') evicted.delete(machines.byId(subjects[0]));
@@ -56,12 +62,12 @@ export function watchPods({ world, machines, on }) {
     isSetUp: (machine) =>
       !unfitness(machine) &&
       podsOn(machine).every((pod) => pod.workload.kind !== 'daemon' || (pod.ready && !unpulled.has(pod))),
-    /** A DaemonSet's pod could not be pulled on a machine of this image, and none of it has ever started on one. */
-    daemonNeverPulled: (name) =>
+    /** A pod that cannot be tried elsewhere could not be pulled on a machine of this image, and none of it has ever started on one. */
+    neverPulled: (name) =>
       [...unpulled].some(
         (pod) =>
           isOn(pod, name) &&
-          ![...daemonPods].some(
+          ![...untriable].some(
             (other) => isOn(other, name) && other.template === pod.template && other.startedAt < pod.createdAt,
           ),
       ),
@@ -75,7 +81,8 @@ export function watchPods({ world, machines, on }) {
           POD_DEFECTS.includes(machine.defect) &&
           (workload.kind === 'daemon') === (machine.defect === 'breaks-daemon') &&
           !ready &&
-          !template.ailment,
+          !template.ailment &&
+          !ailed.has(template),
       ),
     /** `{pod, at, readAt}` of each Ready pod that its present drain has evicted. */
     evictedFrom: (machine) => evicted.get(machine) ?? [],

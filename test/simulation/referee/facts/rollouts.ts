@@ -25,6 +25,7 @@ export function watchRollouts({ world, calls, on, emit }) {
       if (!isNew && current.to !== rollout.to.id) [current.goingBack, current.awaitsApprovalSince] = [false];
       const blind = rollout.lifecycle.halts.find(({ cause }) => cause === 'blind');
       if (blind) current.blindAt = [...new Set([...(current.blindAt ?? []), blind.at])];
+      current.tookItselfBack = current.deniedAtOnce && rollout.lifecycle.direction === 'abort';
       Object.assign(current, { cause: rollout.cause, from: rollout.from?.id, to: rollout.to.id });
     }
     for (const { seq, kind } of journal) {

@@ -14,7 +14,7 @@ export function blameRules({ world, rollouts, commands, machines, pods, gates, e
     const excuse =
       (commands.since(world.clock.now(), 'rollback').length > 0 && 'a person typed rollback') ||
       (rollout?.to === name && excuses.failedLikeABadImage(rollout) && 'its machines or a check really failed') ||
-      (pods.daemonNeverPulled(name) && 'no DaemonSet pod could be pulled, from its first node on') ||
+      (pods.neverPulled(name) && 'a pod that cannot be tried elsewhere was never pulled on it') ||
       (pods.outageEndedInRetry(name) && 'the registry came back while a pod was tried on an old node');
     count('good images that were quarantined', excuse || undefined);
     if (!excuse) breach(pods.haveOtherTrouble() ? 11 : 5, `${name} was quarantined, though it is good`);
@@ -49,6 +49,7 @@ export function blameRules({ world, rollouts, commands, machines, pods, gates, e
     rollout.to !== rollout.from &&
     rollout.blamed !== rollout.to &&
     !rollout.goingBack &&
+    !rollout.tookItselfBack &&
     !rollouts.isQuarantined(rollout.to) &&
     commands.since(rollout.since, 'abort', 'release').length === 0;
 

@@ -18,6 +18,7 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
     !excuses.changedUnseen(machine, call) &&
     !excuses.arrivedUnseen(machine, call) &&
     !excuses.balancedUnseen(machine, call) &&
+    !excuses.setUpUnseen(machine, call) &&
     !excuses.probeLost(machine, call);
 
   function checkFloor(call) {
@@ -38,7 +39,8 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
       !unseen.includes(machine) &&
       pods.unfitness(machine);
     const isAccepted = (machine) =>
-      pods.startingDaemonOn(machine) && excuses.podsWereAccepted(rollouts.current().since);
+      (pods.startingDaemonOn(machine) && excuses.podsWereAccepted(rollouts.current().since)) ||
+      (pods.unfitness(machine) === 'out-of-balancer' && excuses.hasNoControl(machine));
     const unfit = live.filter(isUnfit);
     if (serving >= floor && serving - unfit.length < floor && !unfit.every(isAccepted))
       breach(12, `${call.verb} ${call.subjects} counted on ${unfit[0].id} (${pods.unfitness(unfit[0])})`);

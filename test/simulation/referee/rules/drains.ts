@@ -6,7 +6,9 @@ export function drainRules({ world, rollouts, machines, owner, excuses, on }, br
     const { machine } = pod.node;
     if (policy.drain.onTimeout === 'force' && excuses.drainMayHaveTimedOut(machine)) return;
     const rollout = rollouts.current();
-    const isStranded = rollout?.goingBack && machine.image.name !== rollout.from;
+    const hasFailed =
+      !machines.isFirst(machine) && (!machines.isSound(machine) || excuses.changedUnseen(machine, call));
+    const isStranded = rollout?.goingBack && (machine.image.name !== rollout.from || hasFailed);
     if (isStranded && (!pod.ready || excuses.podReadyUnseen(pod, call))) return;
     breach(2, `the pod ${pod.name} on ${machine.id} was deleted past its budget`);
   }

@@ -1,0 +1,72 @@
+import { describe, expect, it } from 'vitest';
+import { Failure } from '../../src/ports/failure.ts';
+import { MINUTE, stage } from '../rigs/stage.ts';
+
+// Faults with workloads that the simulation found, each cut down to its story.
+
+describe('a blue node whose drain begins in the step that scans its pods', () => {
+  it('is still kept until they run elsewhere', async () => {
+    const policy = { strategy: 'blue-green', batchSize: 0, poolSoakMs: 10 * MINUTE };
+    const scene = stage({ size: 1, zones: ['a'], policy });
+    scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 1, startMs: 2 * MINUTE });
+    scene.after(5 * MINUTE, () => scene.send('pause'));
+    await scene.roll();
+    await scene.pass(10 * MINUTE);
+    expect((await scene.order('resume')).outcome).toBe('succeeded');
+    expect(scene.said('remove')[0].at - scene.said('drain')[0].at).toBeGreaterThan(2 * MINUTE);
+  });
+});
+
+describe('a DaemonSet that was Ready on no old node', () => {
+  it('does not halt a rollout that more than doubles its pods', async () => {
+    const scene = stage({ size: 1, zones: ['a'], policy: { poolSoakMs: 30 * MINUTE } });
+    scene.cluster.deploy({ name: 'agent', kind: 'daemon', replicas: 0, ailment: 'never-ready' });
+    await scene.pass(5 * MINUTE);
+    scene.after(10 * MINUTE, () => {
+      scene.group.maximum = 4;
+      scene.referee.ownerResizes(4, () => scene.group.resize(4));
+    });
+    expect((await scene.roll()).outcome).toBe('succeeded');
+  });
+});
+
+describe('a pod that had not become Ready when the rollout began', () => {
+  it('does not halt it, though it was evicted before that was plain', async () => {
+    const scene = stage({ size: 1, bootMs: () => 10_000, policy: { poolSoakMs: 30 * MINUTE } });
+    scene.cluster.deploy({ name: 'app', replicas: 1, ailment: 'never-ready' });
+    expect((await scene.roll()).outcome).toBe('succeeded');
+  });
+});
+
+describe('a pod that cannot be pulled on a new node, and finds no room on an old one', () => {
+  it('blames nothing, since nothing shows that it could start anywhere', async () => {
+    const scene = stage({ size: 2, zones: ['a'], policy: { maxUnhealthyUpgraded: 0, maxSurge: 0, maxUnavailable: 1 } });
+    scene.cluster.deploy({ name: 'apart', replicas: 2, onePer: 'host' });
+    scene.cluster.registryDown = true;
+    const { outcome } = await scene.roll();
+    expect([outcome, (await scene.record()).quarantined]).toEqual([expect.stringMatching(/^halted/), []]);
+  });
+});
+
+describe('an abort that a denied write brought about', () => {
+  it('does not take the old nodes for new ones', async () => {
+    const scene = stage({ size: 2 });
+    scene.site.pool = scene.world.site({}, async (call, perform) => {
+      if (call.verb === 'resize') throw new Failure('denied', 'Not allowed.');
+      return perform();
+    }).pool;
+    expect([(await scene.roll()).outcome, scene.said('healthy')]).toEqual(['aborted', []]);
+  });
+});
+
+describe('a revision whose last old nodes are unhealthy', () => {
+  it('is not its own way back', async () => {
+    const scene = stage({ size: 2, zones: ['a'], maximum: 3 });
+    await scene.adopt();
+    scene.publish();
+    scene.group.remove([scene.group.machines.get('old-1')], 'reclaimed', false);
+    await scene.pass(5 * MINUTE);
+    scene.group.afflict(scene.group.machines.get('old-2'), 'dead');
+    expect(await scene.plan()).toMatchObject({ from: 'image v1', to: 'image v2' });
+  });
+});
