@@ -1,3 +1,4 @@
+import { workspace } from '../rigs/cli.ts';
 import { until } from '../rigs/kubernetes/index.ts';
 import { apart } from '../rigs/kubernetes/workloads.ts';
 import { SHORT_DRAIN, situations } from '../rigs/situations.ts';
@@ -123,13 +124,17 @@ situations('a good image', (situation) => {
     expect(await workers.quarantined()).toHaveLength(1);
   });
 
-  situation('replaces a pool with no `kubernetes`, and says that nothing is drained', async ({ pool, expect }) => {
-    const workers = await pool({ size: 1, joins: false, policy: { kubernetes: undefined } });
-    await workers.publish();
-    const [{ stdout }, plan] = [await workers.cli('doctor'), await workers.cli('plan', 'workers')];
-    const { log } = await workers.succeeds();
-    for (const text of [stdout, plan.stdout, log]) expect(text).toContain('nothing is drained');
-    expect(stdout).not.toContain('its cluster');
-    expect(log).toMatch(/remove .* not drained/);
-  });
+  situation(
+    'replaces a pool with no `kubernetes`, and says that nothing is drained',
+    async ({ pool, estate, expect }) => {
+      const workers = await pool({ size: 1, joins: false, policy: { kubernetes: undefined } });
+      await workers.publish();
+      const init = await workspace(undefined, estate.env)('init', '--name', workers.name);
+      const [{ stdout }, plan] = [await workers.cli('doctor'), await workers.cli('plan', 'workers')];
+      const { log } = await workers.succeeds();
+      for (const text of [init.stdout, stdout, plan.stdout, log]) expect(text).toContain('nothing is drained');
+      expect(stdout).not.toContain('its cluster');
+      expect(log).toMatch(/remove .* not drained/);
+    },
+  );
 });

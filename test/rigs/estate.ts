@@ -1,5 +1,6 @@
 import { clearWorkspaces, workspace } from './cli.ts';
 import { startKubernetes, until } from './kubernetes/index.ts';
+import { isReady, isUp } from './kubernetes/pod-status.ts';
 import { moto, startMoto } from './moto/index.ts';
 import { programs } from './programs.ts';
 
@@ -8,8 +9,6 @@ export const realServers = moto && programs('kubernetes');
 
 export const QUICK_HEALTH = { interval: '1s', timeout: '1s', healthyAfter: 1, unhealthyAfter: 3 };
 
-const isReady = ({ status }) => status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
-const isUp = (pod) => isReady(pod) && !pod.metadata.deletionTimestamp;
 const inService = ({ instances }) => instances.filter(({ state }) => state === 'InService');
 
 /** Auto Scaling groups on moto whose instances are the Nodes of one real cluster. */

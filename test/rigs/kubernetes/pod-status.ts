@@ -22,6 +22,11 @@ const STATES = {
   complete: { phase: 'Succeeded', container: (now) => ({ state: death(now, 0) }), sandbox: false },
 };
 
+/** Of a pod or a Node. */
+export const isReady = ({ status }) =>
+  status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+export const isUp = (pod) => isReady(pod) && !pod.metadata.deletionTimestamp;
+
 export const isState = (name) => name === 'rejected' || Object.hasOwn(STATES, name);
 
 /** A condition's time moves only when its status does. */

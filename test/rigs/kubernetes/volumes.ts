@@ -8,20 +8,22 @@ const within = (key, value) => ({
 /** A pod spec's part that mounts a claim. */
 export const mounting = (claimName) => ({ volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }] });
 
+const SHARED = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
+const onDiskOf = (node) => ({ local: { path: '/mnt/disk' }, nodeAffinity: within('kubernetes.io/hostname', node) });
+
 /** Each makes a claim, and a PersistentVolume called `NAMESPACE-CLAIM`, and waits until they are bound. */
 export function volumeMakers(api) {
   async function volume({ namespace = 'default', claim, source, ownerReferences }) {
     const name = `${namespace}-${claim}`;
     const claims = `/api/v1/namespaces/${namespace}/persistentvolumeclaims`;
-    const shared = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
     await api.post('/api/v1/namespaces', { metadata: { name: namespace } }).catch(raced);
     await api.post('/api/v1/persistentvolumes', {
       metadata: { name },
-      spec: { ...shared, capacity: { storage: '1Gi' }, claimRef: { namespace, name: claim }, ...source },
+      spec: { ...SHARED, capacity: { storage: '1Gi' }, claimRef: { namespace, name: claim }, ...source },
     });
     await api.post(claims, {
       metadata: { name: claim, ownerReferences },
-      spec: { ...shared, volumeName: name, resources: { requests: { storage: '1Gi' } } },
+      spec: { ...SHARED, volumeName: name, resources: { requests: { storage: '1Gi' } } },
     });
     await until(`the claim ${claim}`, async () => (await api.get(`${claims}/${claim}`)).status.phase === 'Bound');
     return name;
@@ -46,10 +48,12 @@ export function volumeMakers(api) {
       return () => api.delete(`${attachments}/${name}`);
     },
     zonalVolume: ({ zone, ...options }) => csiVolume({ ...options, key: 'topology.kubernetes.io/zone', value: zone }),
-    localVolume: ({ node, ...options }) =>
-      volume({
-        ...options,
-        source: { local: { path: '/mnt/disk' }, nodeAffinity: within('kubernetes.io/hostname', node) },
+    localVolume: ({ node, ...options }) => volume({ ...options, source: onDiskOf(node) }),
+    /** Only a local volume, kept for the next claim of this name. */
+    provision: ({ namespace, claim, node }) =>
+      api.post('/api/v1/persistentvolumes', {
+        metadata: { generateName: `${namespace}-${claim}-` },
+        spec: { ...SHARED, capacity: { storage: '1Gi' }, claimRef: { namespace, name: claim }, ...onDiskOf(node) },
       }),
   };
 }
