@@ -77,6 +77,7 @@ export class Kubelets {
   /** Starts a pod as if it had been there for long. */
   adopt(pod: SimPod): void {
     pod.startsAt = this.timeline.now;
+    if (ailmentOf(pod) === 'flaps') pod.crashedAt = this.timeline.now - FLAP_MS;
     this.sync(pod);
   }
 

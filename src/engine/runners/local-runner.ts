@@ -43,7 +43,7 @@ export async function runLocally(site: Site, { request, onStep }: LocalRun = {})
       answer ??= record.answers.find((reply) => reply.request === request?.id);
       const queued = record.requests.some(({ id }) => id === request?.id);
       if (answer || queued || request?.kind === 'look') unfiled = undefined;
-      followed ??= record.rollout?.id;
+      followed = answer?.rollout ?? followed ?? record.rollout?.id;
       const served = !unfiled && !queued;
       const ended = followed !== undefined && record.rollout?.id !== followed && record.journal.length === 0;
       if (served && (next.kind !== 'step' || ended || answer?.outcome === 'refused')) return { record, answer };

@@ -1,4 +1,4 @@
-import { type ClusterNode, isSystemPod, mustMove, type PodState } from '../model/cluster.ts';
+import { type ClusterNode, isSystemPod, mustMove, type Pod, type PodState } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import { isExtendedResource } from '../model/placement.ts';
 import type { Baseline } from '../state/baseline.ts';
@@ -59,6 +59,12 @@ export function wasBrokenBefore({ startedAt, policy }: Rollout, pod: PodState, a
   );
 }
 
+/** A pod that we evict gets no more time to show whether it would have become Ready, or stayed so. */
+function isBrokenAtEviction({ startedAt }: Rollout, pod: Pod): boolean {
+  const neverGotReady = isUnready(pod) && (pod.createdAt ?? 0) <= startedAt && (pod.unreadySince ?? 0) <= startedAt;
+  return mustMove(pod) && pod.goneBy === undefined && (neverGotReady || pod.crashedLately === true);
+}
+
 function withBroken(broken: Baseline['broken'], template: string, name: string): Baseline['broken'] {
   const names = broken[template] ?? [];
   return names.includes(name) || names.length >= MOST_BROKEN ? broken : { ...broken, [template]: [...names, name] };
@@ -79,15 +85,12 @@ export function baselineAfter(
   const baseline = known ?? firstLook(controls);
   let { broken, readyDaemons, tolerated, requested, mostRequested } = baseline;
   for (const { node, kube, pods = [] } of controls) {
+    const isDraining = node.id in rollout.work.drains;
     for (const pod of pods) {
       const { workload, ready, tolerations, requests } = pod;
-      // One that we evict gets no more time to show that it would have become Ready.
-      const at =
-        node.id in rollout.work.drains && (pod.unreadySince ?? 0) <= rollout.startedAt
-          ? Number.POSITIVE_INFINITY
-          : observation.at;
-      if (workload && wasBrokenBefore(rollout, pod, at))
-        broken = withBroken(broken, templateOf(workload, pod), pod.name);
+      const isBroken =
+        wasBrokenBefore(rollout, pod, observation.at) || (isDraining && isBrokenAtEviction(rollout, pod));
+      if (workload && isBroken) broken = withBroken(broken, templateOf(workload, pod), pod.name);
       if (workload && isSystemPod(pod) && ready) readyDaemons = union(readyDaemons, [templateOf(workload, pod)]);
       if (!mustMove(pod)) continue;
       if (tolerations?.length)

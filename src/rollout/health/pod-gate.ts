@@ -121,7 +121,7 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
       const mayStartNow =
         pod.phase === 'pending' && at - (health.resumedAt ?? 0) < settleMsOf(policy) && !isSystemPod(pod);
       if (trouble === 'early' || (mayStartNow && !health.doubts?.[template] && one.role === 'new')) {
-        if (!booting && one.role === 'new') early ??= describeTrouble(pod);
+        if (!booting && (one.role === 'new' || observation.pool.upgrade)) early ??= describeTrouble(pod);
         continue;
       }
       const noControl = whyNoControl(rollout, workload, pod, one.node.revision, seen);

@@ -2,7 +2,7 @@ import type { Observation } from '../model/observation.ts';
 import { isLive, outdatedNodes, type Revision } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
-import { passesGates, rollbackDestination, wayBackFrom } from '../revisions/known-good.ts';
+import { passesEverywhere, rollbackDestination, wayBackFrom } from '../revisions/known-good.ts';
 import { type OwnerIntent, restingRevision } from '../revisions/owner-intent.ts';
 import { quarantine, whyForbidden } from '../revisions/quarantine.ts';
 import type { Change } from '../state/effects.ts';
@@ -64,7 +64,7 @@ export function bringTo(input: IdleInput, to: Revision, { by, refresh, force }: 
   const toReplace = refresh ? live.map(({ id }) => id) : [];
   const differs = outdatedNodes(pool, to).length > 0 || (to.id !== owner.revision.id && pool.target.id !== to.id);
   if (!differs && toReplace.length === 0) {
-    const isNewGood = record.good?.id !== to.id && passesGates(observation, to.id);
+    const isNewGood = record.good?.id !== to.id && passesEverywhere(observation, to.id);
     return {
       record: { ...record, seen: owner.revision, ...(isNewGood && { previous: record.good, good: to }) },
       effects: [],

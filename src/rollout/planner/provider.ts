@@ -92,7 +92,7 @@ function whenDone(input: PlanInput, total: number): PlanResult {
   const failing = nodes.filter(({ node, reading }) => node.id in failed && reading.kind === 'fail');
   if (failing.length > 0) {
     const cause = `The provider is done, and left ${listed(failing.map(({ node, reading }) => `${node.id} (${reading.detail})`))} failing.`;
-    const wayOut = `Replace or mend what fails and run: noderoll resume ${poolName}`;
+    const wayOut = `Replace or mend what fails and run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
     return found(input, { kind: 'obstacle', cause: 'provider-left-failing', text: withWayOut(cause, wayOut) });
   }
   // The provider's own soak, where it had one, was the pool's soak.

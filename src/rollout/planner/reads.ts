@@ -78,8 +78,10 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
       (keepsDrained && !drain.makesRoom && !history && !isOnTrial(rollout, node) ? kept : drained).push(node);
     if (role === 'outdated' && !drain) outdated.push(node);
     if (drain || !cluster.nodes.get(node.id)?.ready) continue;
-    const isRetried = rollout.health.retries?.[node.id] !== undefined;
-    if (isRetried || (history && (!history.wasHealthy || history.streak < 0))) inDoubt.push(node);
+    // A provider replaces no failed node, so its pods go on being evidence.
+    const isStillAsked =
+      rollout.health.retries?.[node.id] !== undefined || (pool.upgrade && node.id in rollout.health.failed);
+    if (isStillAsked || (history && (!history.wasHealthy || history.streak < 0))) inDoubt.push(node);
     else if (role === 'new') healthy.push(node);
     if (history?.wasHealthy === false) booting.push(node);
   }

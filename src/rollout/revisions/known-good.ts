@@ -11,13 +11,21 @@ export function healthyNodes(observation: Observation): PoolNode[] {
 }
 
 /** Whether a revision that came to the pool with no rollout shows what the gates would ask of a new node. */
-export function passesGates(observation: Observation, revision: string): boolean {
+function passesGates(observation: Observation, revision: string): boolean {
   const portOf = portReader(observation, observation.policy.health);
   const passes = (node: PoolNode): boolean =>
     isLive(node) && node.revision === revision && readingOf(node, portOf(node), observation, true).kind === 'pass';
   return (
     observation.pool.nodes.some(passes) && [...observation.checks.values()].every(({ verdict }) => verdict === 'pass')
   );
+}
+
+/** For a revision that is to be called good with no rollout, one node that passes is not enough while another fails. */
+export function passesEverywhere(observation: Observation, revision: string): boolean {
+  const portOf = portReader(observation, observation.policy.health);
+  const fails = (node: PoolNode): boolean =>
+    node.state === 'running' && node.revision === revision && portOf(node).kind === 'fail';
+  return passesGates(observation, revision) && !observation.pool.nodes.some(fails);
 }
 
 /** The one on record while nodes run it, or else the commonest among these nodes. */

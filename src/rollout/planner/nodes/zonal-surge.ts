@@ -34,7 +34,9 @@ export function zonalSurgeOf(
     pool.zones,
     nodes.filter(({ node }) => !(node.id in drains)),
   );
-  const allAlone = sets.waiting.every(({ node }) => counts.get(node.zone) === 1);
+  // Blue is cordoned as a whole, so no blue node can take another's pods.
+  const hosts = limits.cordonsAll ? sets.new : nodes.filter(({ node }) => !(node.id in drains));
+  const allAlone = sets.waiting.every((one) => hosts.every((host) => host === one || host.node.zone !== one.node.zone));
   if (!allAlone || nodes.length <= size) return { kind: 'fine' };
   // Blue-green has no other use for `maxSurge`, and a halt advises to raise it.
   const surge = Math.max(limits.surge, limitsOf(rollout.policy, size).surge);
