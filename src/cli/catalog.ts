@@ -5,9 +5,22 @@ const TO = ['--to <revision>', 'a template version, image or release, in place o
 const REFRESH = ['--refresh', "replace today's nodes even if nothing changed"] as const;
 const WAIT = ['--wait', 'with a cloud runner, follow the rollout to its end (the local runner always does)'] as const;
 
+const UNDRAINED = [
+  '--force',
+  'while the cluster cannot be reached, remove failed and surge machines undrained',
+] as const;
+
 function steering(name: 'approve' | 'abort' | 'rollback', summary: string): CommandSpec {
   const load = async () => (await import('./commands/steer.ts')).steer(name);
-  return { name, operand: '<pool>', summary, options: [WAIT, JSON_OUTPUT], examples: [`${name} workers`], load };
+  const force = name === 'approve' ? [] : [UNDRAINED];
+  return {
+    name,
+    operand: '<pool>',
+    summary,
+    options: [...force, WAIT, JSON_OUTPUT],
+    examples: [`${name} workers`],
+    load,
+  };
 }
 
 /** Every command. Help, shell completion and the reference in docs/ all come from this. */
@@ -144,14 +157,14 @@ export const COMMANDS: readonly CommandSpec[] = [
     name: 'gate',
     operand: '[pool]',
     summary: 'exit with 4 while a rollout or a pin stands, to stop a Terraform pipeline',
-    options: [JSON_OUTPUT],
-    examples: ['gate'],
+    options: [['--running', 'only while a rollout is running, so that a fix gets past a pin or a halt'], JSON_OUTPUT],
+    examples: ['gate', 'gate --running'],
     load: async () => (await import('./commands/gate.ts')).gate,
   },
   {
     name: 'release',
     operand: '<pool>',
-    summary: 'undo all that is ours, the pin included, and forget the pool',
+    summary: 'undo all that is ours, the pin included, and forget the pool, even if it or its state is gone',
     options: [JSON_OUTPUT],
     examples: ['release workers'],
     load: async () => (await import('./commands/release.ts')).release,

@@ -10,6 +10,7 @@ export interface Options {
   readonly force?: boolean;
   readonly watch?: boolean;
   readonly all?: boolean;
+  readonly running?: boolean;
   readonly dryRun?: boolean;
   readonly rollout?: string;
   readonly limit?: string;

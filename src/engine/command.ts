@@ -2,8 +2,8 @@ import { Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
 import { inFleet, objection, type PoolRecord, type Request } from '../rollout/index.ts';
 import { dispatch } from './runners/dispatch.ts';
-import { leaveFleet, readFleet } from './store/fleet.ts';
-import { recordKey, updateRecord } from './store/records.ts';
+import { readFleet } from './store/fleet.ts';
+import { updateRecord } from './store/records.ts';
 
 const MOST_REQUESTS = 20;
 
@@ -20,14 +20,14 @@ async function fleetPauseFor(site: Site, kind: Request['kind']): Promise<{ by: s
 }
 
 /** Gives a check that fails as `refused` for a command that makes no sense for a record. */
-export async function senseCheck(site: Site, kind: Request['kind']): Promise<(record: PoolRecord) => void> {
-  const pause = await fleetPauseFor(site, kind);
-  return (record) => checkSense(pause ? inFleet(record, pause.by, site.clock.now()) : record, kind);
+export async function senseCheck(site: Site, order: Order): Promise<(record: PoolRecord) => void> {
+  const pause = await fleetPauseFor(site, order.kind);
+  return (record) => checkSense(pause ? inFleet(record, pause.by, site.clock.now()) : record, order);
 }
 
-function checkSense(record: PoolRecord, kind: Request['kind']): void {
+function checkSense(record: PoolRecord, order: Order): void {
   // Behind another command it may make sense after all; the step will tell.
-  const reason = record.requests.some((request) => request.kind !== 'look') ? undefined : objection(record, kind);
+  const reason = record.requests.some((request) => request.kind !== 'look') ? undefined : objection(record, order);
   if (reason) throw new Failure('refused', reason);
   if (record.requests.length >= MOST_REQUESTS) {
     throw new Failure('refused', `${MOST_REQUESTS} commands are waiting, and no step takes them.`, {
@@ -37,13 +37,14 @@ function checkSense(record: PoolRecord, kind: Request['kind']): void {
 }
 
 /** Files a request for the next step, and sees to it that a workflow will take it. */
-export async function command(site: Site, order: Order): Promise<Request> {
+export async function command(site: Site, order: Order, onRecorded?: () => void): Promise<Request> {
   const request = requestFor(site, order);
-  const check = await senseCheck(site, order.kind);
+  const check = await senseCheck(site, order);
   const record = await updateRecord(site, (current) => {
     check(current);
     return { ...current, requests: [...current.requests, request] };
   });
+  onRecorded?.();
   try {
     await dispatch(site, record);
   } catch (error) {
@@ -56,10 +57,4 @@ export async function command(site: Site, order: Order): Promise<Request> {
     throw error;
   }
   return request;
-}
-
-/** After a `release` was served. The history stays. */
-export async function forget(site: Site): Promise<void> {
-  await leaveFleet(site);
-  await site.store.remove(recordKey(site.name));
 }

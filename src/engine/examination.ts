@@ -3,7 +3,8 @@ import type { Site } from '../ports/site.ts';
 import { counted, examined, PLAIN_QUESTION } from '../rollout/index.ts';
 import { command, requestFor } from './command.ts';
 import { awaitAnswer } from './runners/remote.ts';
-import { memoryOf, observe } from './step/observe.ts';
+import { observe } from './step/observe.ts';
+import { memoryOf } from './step/owner.ts';
 import { readRecord } from './store/records.ts';
 
 export interface Finding {

@@ -1,6 +1,7 @@
 export type { Fleet, Site } from '../ports/site.ts';
 export { adoptPool } from './adoption.ts';
-export { command, forget, requestFor } from './command.ts';
+export { command, requestFor } from './command.ts';
+export { forget } from './release.ts';
 export { runLocally } from './runners/local-runner.ts';
 export { turn } from './runners/turn.ts';
 export { step } from './step/step.ts';

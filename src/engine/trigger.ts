@@ -4,7 +4,7 @@ import { adoptPool } from './adoption.ts';
 import { requestFor } from './command.ts';
 import { followImage } from './following.ts';
 import { dispatch } from './runners/dispatch.ts';
-import { floatingOf, memoryOf } from './step/observe.ts';
+import { floatingOf, memoryOf, writerOf } from './step/owner.ts';
 import { type FleetRecord, fleetView, readFleet, reportToFleet } from './store/fleet.ts';
 import { readRecord, updateRecord } from './store/records.ts';
 
@@ -47,10 +47,10 @@ export async function trigger(
   await reportToFleet(site, record, fleetRecord);
   const fleet = fleetView(site, fleetRecord);
   const head = await pool.head(memoryOf(record));
-  const owner = ownerIntentOf(record, head, await floatingOf(pool, record));
+  const owner = ownerIntentOf(record, head, await floatingOf(pool, record, head));
   const followed = await followImage(site, record, head, owner);
   const forbidden = whyForbidden(record, owner.revision, fleet);
-  if (!followed && !callsForLook(record, head, owner, fleet, pool.kind === 'provider')) {
+  if (!followed && !record.marksLeft && !callsForLook(record, head, owner, fleet, writerOf(pool))) {
     return say('ignored', forbidden ?? `nothing new: it launches ${head.target.label}`);
   }
 

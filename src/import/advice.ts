@@ -1,8 +1,10 @@
 import type { PoolSpec } from '../ports/cloud.ts';
+import { limitsOf } from '../rollout/model/amount.ts';
+import type { Policy } from '../rollout/model/policy.ts';
 
 /** By the kind of pool: the attributes of its Terraform resource that noderoll changes. */
 export const IGNORED = {
-  aws: ['desired_capacity', 'max_size', 'suspended_processes'],
+  aws: ['desired_capacity', 'suspended_processes'],
   eks: ['release_version', 'launch_template[0].version'],
   azure: ['instances'],
   aks: ['orchestrator_version', 'upgrade_settings'],
@@ -24,10 +26,26 @@ export function ignoreChanges(attributes: readonly string[]): string[] {
   return attributes.length > 0 ? [`add lifecycle { ignore_changes = [${attributes.join(', ')}] }`] : [];
 }
 
+export interface Sizes {
+  readonly desired: number | undefined;
+  readonly maximum: number | undefined;
+}
+
+/** Only a group whose surge does not fit has its maximum raised, and only such a one should pay for ignoring that. */
+export function maximumAdvice({ desired, maximum }: Sizes, policy: Policy): string[] {
+  if (desired === undefined || maximum === undefined) return [];
+  const needed = desired + (policy.strategy === 'blue-green' ? desired : limitsOf(policy, desired).surge);
+  if (needed <= maximum) return [];
+  return [
+    `raise max_size to ${needed}, so that the surge fits. Or ignore max_size too, and Terraform will no longer apply your own changes of it`,
+  ];
+}
+
 /** What to change in a pool's Terraform resource, so that the two do not fight. */
-export function terraformAdvice({ kind, mode, follow }: Pick<PoolSpec, 'kind' | 'mode' | 'follow'>): string[] {
+export function terraformAdvice({ kind, mode, follow, policy }: PoolSpec, sizes: Sizes | undefined): string[] {
   const remedy = new Map(Object.entries(REMEDIES)).get(kind);
   const followed = follow && new Map(Object.entries(FOLLOWED)).get(kind);
   const ignored = [...(new Map(Object.entries(IGNORED)).get(kind) ?? []), ...(followed ?? [])];
-  return [...ignoreChanges(ignored), ...(remedy && mode === 'replace' ? [remedy] : [])];
+  const maximum = sizes && kind === 'aws' && mode === 'replace' ? maximumAdvice(sizes, policy) : [];
+  return [...ignoreChanges(ignored), ...maximum, ...(remedy && mode === 'replace' ? [remedy] : [])];
 }

@@ -1,4 +1,5 @@
 import type { Amount } from '../rollout/model/amount.ts';
+import type { Sizes } from './advice.ts';
 
 /** Stands in an address for a part that the files do not give. */
 export const UNRESOLVED = 'UNRESOLVED';
@@ -14,6 +15,8 @@ export class Draft {
   readonly report = new Set<string>();
   /** Terraform's attributes that noderoll changes during a rollout. */
   ignoreChanges: readonly string[] = [];
+  /** Of a group whose maximum a rollout may have to raise. */
+  sizes: Sizes | undefined;
   /** Settings that make the cloud replace nodes by itself. */
   readonly drop: string[] = [];
 

@@ -4,7 +4,7 @@ import { writtenPolicySchema } from '../config/schema.ts';
 import { contradictions, policyOf } from '../config/written-policy.ts';
 import { canonical } from '../rollout/model/json.ts';
 import type { Policy } from '../rollout/model/policy.ts';
-import { FOLLOWED, ignoreChanges } from './advice.ts';
+import { FOLLOWED, ignoreChanges, maximumAdvice } from './advice.ts';
 import { type Draft, UNRESOLVED } from './draft.ts';
 import type { Found } from './terraform/resources.ts';
 
@@ -70,12 +70,15 @@ export function yamlOf(pools: readonly ImportedPool[]): string {
 }
 
 /** What to change in Terraform, so that the two do not fight. */
-export function adviceFor({ name, block, draft }: ImportedPool): string[] {
+export function adviceFor({ name, block, draft, policy }: ImportedPool): string[] {
   if (!block) return [];
   const following = Object.entries(FOLLOWED)
     .filter(([kind]) => draft.address?.[kind])
     .map(([, attributes]) => `ignore ${attributes.join(' and ')} too, if you give the pool follow`);
-  return [...ignoreChanges(draft.ignoreChanges), ...following, ...draft.drop].map((change) =>
-    printable(`${name}: in ${block}, ${change}`),
-  );
+  return [
+    ...ignoreChanges(draft.ignoreChanges),
+    ...(draft.sizes ? maximumAdvice(draft.sizes, policy) : []),
+    ...following,
+    ...draft.drop,
+  ].map((change) => printable(`${name}: in ${block}, ${change}`));
 }

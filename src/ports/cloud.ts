@@ -83,6 +83,8 @@ export interface FoundPool {
 /** One cloud, through its SDKs. It parses each address again with its manifest's schema. */
 export interface Cloud {
   pool(spec: PoolSpec): Promise<Pool>;
+  /** Names the pool with its account, subscription or project, the same for every caller, whether or not it exists. */
+  locate?(spec: PoolSpec): Promise<string>;
   imageFeed(spec: PoolSpec, follow: Follow): Promise<ImageFeed>;
   store(url: string): Promise<Store>;
   workflow(deployment: Json | undefined): Promise<Workflow>;

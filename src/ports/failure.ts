@@ -54,3 +54,15 @@ export function unless(...kinds: FailureKind[]): (error: unknown) => undefined {
     throw error;
   };
 }
+
+/** The pool itself does not exist, as opposed to something that it names. Only then may `release` skip its clean-up. */
+export class PoolGone extends Failure {
+  constructor(message: string, wayOut: string | undefined) {
+    super('missing', message, { wayOut });
+  }
+}
+
+/** For `catch`, on the call that reads the pool itself. */
+export function asPoolGone(error: unknown): never {
+  throw error instanceof Failure && error.kind === 'missing' ? new PoolGone(error.message, error.wayOut) : error;
+}

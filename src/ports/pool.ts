@@ -48,6 +48,8 @@ export interface NodePool extends PoolReader {
   pin(revision: Revision, attempt: Attempt): Promise<Operation>;
   /** Gives the pool a definition that `head` or an image feed returned. Safe to repeat. */
   point(definition: Json, attempt: Attempt): Promise<Operation>;
+  /** Whether `pin` could have written this definition for the revision: nothing in it floats, and it is no later copy. */
+  namesExactly?(definition: Json, revision: Revision): Promise<boolean>;
 }
 
 export interface Difference {
@@ -70,6 +72,9 @@ export interface ProviderUpgrade extends PoolReader {
   revert(to: Revision, policy: Policy, attempt: Attempt): Promise<Operation>;
   /** Ends the provider's soak early. */
   complete(attempt: Attempt): Promise<Operation>;
+  /** As a `NodePool`'s. Only where that replaces no node; the view's `upgrade.points` then says so. */
+  point?(definition: Json, attempt: Attempt): Promise<Operation>;
+  namesExactly?(definition: Json, revision: Revision): Promise<boolean>;
 }
 
 export type Pool = NodePool | ProviderUpgrade;

@@ -26,6 +26,8 @@ export interface Site {
   readonly store: Store;
   readonly fleet: Fleet;
   readonly pool: () => Promise<Pool>;
+  /** Where these credentials and this config lead. A rollout goes on only where it began. */
+  readonly locate?: (() => Promise<string | undefined>) | undefined;
   readonly images?: (() => Promise<ImageFeed>) | undefined;
   readonly cluster?: (() => Promise<Cluster>) | undefined;
   /** Absent: the local runner, where whoever asks for work drives it. */

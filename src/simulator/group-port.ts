@@ -16,6 +16,7 @@ export function groupPort(group: Group, view: Viewer, gateway: Gateway): NodePoo
   ): Promise<undefined> =>
     gateway({ port: 'pool', verb, writes: true, subjects: nodes.map(({ id }) => id), sizeChange }, () => {
       if (signal.aborted) throw new Failure('unanswered', `The time to ${verb} ran out.`);
+      if (group.deleted) throw new Failure('missing', 'The group does not exist.');
       perform();
       group.reconcile();
       return undefined;
@@ -84,6 +85,7 @@ export function groupPort(group: Group, view: Viewer, gateway: Gateway): NodePoo
       write('pin', attempt, () => {
         group.definition = versionOf(source);
       }),
+    namesExactly: async (definition, { source }) => definition === source,
     point: (definition, attempt) =>
       write('point', attempt, () => {
         group.definition = versionOf(definition);

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Failure } from '../ports/failure.ts';
+import { Failure, PoolGone } from '../ports/failure.ts';
 import type { PoolReader } from '../ports/pool.ts';
 import type { Json } from '../rollout/model/json.ts';
 import type { PoolHead, PoolNode, PoolView, Revision, Traits } from '../rollout/model/pool.ts';
@@ -102,7 +102,10 @@ export type Viewer = (question: Question) => PoolView;
 
 export function groupReader(group: Group, view: Viewer, gateway: Gateway): PoolReader {
   const read = <T>(verb: string, perform: () => T): Promise<T> =>
-    gateway({ port: 'pool', verb, writes: false }, perform);
+    gateway({ port: 'pool', verb, writes: false }, () => {
+      if (group.deleted) throw new PoolGone('The group does not exist.', undefined);
+      return perform();
+    });
   return {
     head: () => read('head', () => headOf(group)),
     observe: (question) => read('observe', () => view(question)),

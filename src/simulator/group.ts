@@ -105,6 +105,7 @@ export class Group {
   sizeQuota = Number.POSITIVE_INFINITY;
   launchError: string | undefined;
   launches = 0;
+  deleted = false;
   private readonly timeline: Timeline;
   private readonly random: Random;
   private readonly options: GroupOptions;
@@ -163,6 +164,15 @@ export class Group {
   resize(desired: number): void {
     this.desired = desired;
     this.reconcile();
+  }
+
+  /** Its owner deletes the whole group. */
+  delete(): void {
+    this.deleted = true;
+    this.minimum = 0;
+    this.maximum = 0;
+    this.desired = 0;
+    this.remove(this.live(), 'reclaimed', false);
   }
 
   /** Ends machines. Unless the size is lowered with them, others take their place. */

@@ -51,6 +51,7 @@ export function kubernetesPort(cluster: Kubernetes, gateway: Gateway): Cluster {
         const strays = [...cluster.nodes.values()].filter(({ name, marks }) => marks.length > 0 && !nodes.has(name));
         return {
           name: 'the simulated cluster',
+          server: 'simulator',
           version: 'v1.34.0',
           nodes,
           strays: strays.map(nodeOf),

@@ -159,6 +159,7 @@ export function connect(config: Config, around: Surroundings): Connection {
         cluster: kubernetes && clusterName(kubernetes, spec, manifests),
       },
       pool: once(() => openPool(spec)),
+      locate: once(async () => (await cloud(spec.cloud, name)).locate?.(spec)),
       images: follow && once(async () => (await cloud(spec.cloud, name)).imageFeed(spec, follow)),
       cluster:
         kubernetes &&

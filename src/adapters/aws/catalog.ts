@@ -1,6 +1,6 @@
 import type { AutoScalingGroup, LaunchConfiguration } from '@aws-sdk/client-auto-scaling';
 import type { DescribeImagesRequest, Image } from '@aws-sdk/client-ec2';
-import { Failure } from '../../ports/failure.ts';
+import { Failure, PoolGone } from '../../ports/failure.ts';
 import { RELEASE_TAG } from '../../rollout/model/pool.ts';
 import type { Account } from './account.ts';
 import { coalesce } from './coalesce.ts';
@@ -67,9 +67,10 @@ export class Catalog {
     const region = await this.account.autoscaling.call('DescribeAutoScalingGroups', name, (client) =>
       client.config.region(),
     );
-    throw new Failure('missing', `Auto Scaling group ${name} does not exist in ${region}`, {
-      wayOut: 'Check autoScalingGroup, region and roleArn in noderoll.yaml, and which account you are signed in to.',
-    });
+    throw new PoolGone(
+      `Auto Scaling group ${name} does not exist in ${region}`,
+      'Check autoScalingGroup, region and roleArn in noderoll.yaml, and which account you are signed in to.',
+    );
   }
 
   /** A name can be deleted and used again, so these are never remembered. */

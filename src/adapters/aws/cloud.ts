@@ -20,6 +20,7 @@ import { isConcerned, readEvent } from './events.ts';
 import { parseAs } from './failures.ts';
 import { Group } from './group.ts';
 import { AmiFeed } from './image-feed.ts';
+import { locationOf } from './location.ts';
 import { Refresher } from './refresher.ts';
 import { S3Store } from './store.ts';
 import { DEFAULT_STATE_MACHINE, StateMachine } from './workflow.ts';
@@ -59,6 +60,8 @@ export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOpt
         ? new Refresher(catalog, address.autoScalingGroup, spec)
         : new Group(catalog, address.autoScalingGroup, spec.policy.health);
     },
+
+    locate: (spec) => locationOf(catalogAt(addressOf(spec)), addressOf(spec)),
 
     async imageFeed(spec, follow) {
       const feed = new AmiFeed(catalogAt(addressOf(spec)), followedBy(spec, follow), follow.minAgeMs);

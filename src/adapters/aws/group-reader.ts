@@ -4,6 +4,7 @@ import type {
   InstanceRefresh,
   UpdateAutoScalingGroupType,
 } from '@aws-sdk/client-auto-scaling';
+import { asPoolGone } from '../../ports/failure.ts';
 import type { Attempt, PoolReader } from '../../ports/pool.ts';
 import { asJson, type Json } from '../../rollout/model/json.ts';
 import { type HealthPolicy, MAX_NODES } from '../../rollout/model/policy.ts';
@@ -19,13 +20,13 @@ import {
 import type { Question } from '../../rollout/model/question.ts';
 import type { Catalog } from './catalog.ts';
 import { conflictOf, isSuspended } from './conflicts.ts';
-import { type Definition, definitionOf, definitionSchema } from './definition.ts';
+import { type Definition, definitionOf, definitionSchema, updateFor } from './definition.ts';
 import { parseAs } from './failures.ts';
-import { type Birth, birthKey, identify } from './lineage.ts';
+import { type Birth, birthKey, forgottenOrigins, identify } from './lineage.ts';
 import { type Machine, Machines } from './machines.ts';
 import { allPages } from './paging.ts';
 import { GROUP_WRITES, lackedFor, resourceOf } from './permissions.ts';
-import { obstacle } from './pin.ts';
+import { namesExactly, obstacle } from './pin.ts';
 import { referenced, resolveSource, revisionOf } from './revisions.ts';
 import { balancerHealthOf, verdictsOf, watchersOf } from './target-groups.ts';
 
@@ -97,6 +98,20 @@ export class GroupReader implements PoolReader {
     return obstacle(this.catalog, revision);
   }
 
+  /** It starts no instance refresh. */
+  async point(saved: Json, attempt: Attempt): Promise<undefined> {
+    const definition = parseAs(definitionSchema, saved, `the saved definition of ${this.subject}`);
+    await this.update(updateFor(definition, await this.catalog.outline(this.name)), attempt);
+  }
+
+  async namesExactly(definition: Json, revision: Revision): Promise<boolean> {
+    return namesExactly(
+      this.catalog,
+      parseAs(definitionSchema, definition, `the definition of ${this.subject}`),
+      revision,
+    );
+  }
+
   async lacks(): Promise<string[] | undefined> {
     return lackedFor(this.catalog.account, resourceOf(await this.catalog.outline(this.name)), GROUP_WRITES);
   }
@@ -118,9 +133,11 @@ export class GroupReader implements PoolReader {
       this.#members(group, question.doubted),
       question.providerHealth || balancerRepairs ? watchersOf(account, group, this.#health.port) : [],
     ]);
+    const originOf = await forgottenOrigins(this.catalog, head.target, question.revisions, instances);
     const members = instances.map((instance) => {
       const machine = machines.get(instance.InstanceId ?? '');
-      return { instance, machine, birth: birthOf(instance, machine) };
+      const birth = birthOf(instance, machine);
+      return { instance, machine, birth: birth.origin || !machine ? birth : originOf(birth, machine.launchedAt) };
     });
     const births = members.map(({ birth }) => birth);
     const [revisions, verdicts, balancers] = await Promise.all([
@@ -211,12 +228,11 @@ export class GroupReader implements PoolReader {
 
   /** Newest first, and only one can run at a time. */
   protected async refreshes(): Promise<InstanceRefresh[]> {
-    const answer = await this.catalog.account.autoscaling.call(
-      'DescribeInstanceRefreshes',
-      this.subject,
-      (client, sdk) =>
+    const answer = await this.catalog.account.autoscaling
+      .call('DescribeInstanceRefreshes', this.subject, (client, sdk) =>
         client.send(new sdk.DescribeInstanceRefreshesCommand({ AutoScalingGroupName: this.name, MaxRecords: 5 })),
-    );
+      )
+      .catch(asPoolGone);
     return answer.InstanceRefreshes ?? [];
   }
 

@@ -1,10 +1,8 @@
 import pMap from 'p-map';
 import { Failure } from '../../ports/failure.ts';
 import type { Attempt, NodePool } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/model/json.ts';
 import type { PoolNode, Revision } from '../../rollout/model/pool.ts';
-import { definitionOf, definitionSchema, updateFor } from './definition.ts';
-import { parseAs } from './failures.ts';
+import { definitionOf, updateFor } from './definition.ts';
 import { GroupReader, REBALANCE } from './group-reader.ts';
 import { chunks } from './paging.ts';
 import { pinned } from './pin.ts';
@@ -95,11 +93,6 @@ export class Group extends GroupReader implements NodePool {
       attempt,
     );
     await this.update(updateFor(definition, group), attempt);
-  }
-
-  async point(saved: Json, attempt: Attempt): Promise<undefined> {
-    const definition = parseAs(definitionSchema, saved, `the saved definition of ${this.subject}`);
-    await this.update(updateFor(definition, await this.catalog.outline(this.name)), attempt);
   }
 
   /** Those of at most 50 instances that are in this group now. */

@@ -1,3 +1,5 @@
+import type { Instance } from '@aws-sdk/client-auto-scaling';
+import { SECOND_MS } from '../../rollout/model/policy.ts';
 import type { Revision } from '../../rollout/model/pool.ts';
 import { digest } from '../digest.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
@@ -105,4 +107,34 @@ export async function identify(
     known.push({ revision: await revisionOf(catalog, source), launches: source.launches });
   }
   return new Map(read.map(({ birth, launch }) => [birthKey(birth), (launch && owner(launch)) ?? unreadable(birth)]));
+}
+
+/**
+ * An instance may stop naming its launch configuration once its group launches something else. It is then taken for
+ * one of the newest configuration that we remember, that has its image and size, and that is older than itself.
+ */
+export async function forgottenOrigins(
+  catalog: Catalog,
+  target: Revision,
+  remembered: readonly Revision[],
+  instances: readonly Instance[],
+): Promise<(birth: Birth, launchedAt: number | undefined) => Birth> {
+  const anyForgot = instances.some(
+    ({ LaunchTemplate, LaunchConfigurationName }) => !LaunchTemplate && !LaunchConfigurationName,
+  );
+  const launches = (anyForgot ? remembered : [])
+    .toSorted((a, b) => Number(a.id === target.id) - Number(b.id === target.id))
+    .flatMap((revision) => sourceOf(revision)?.launches ?? [])
+    .filter(({ version }) => version === undefined);
+  const madeAt = async ({ origin }: Launch): Promise<number> =>
+    (await catalog.configuration(origin))?.CreatedTime?.getTime() ?? 0;
+  const known = await Promise.all(launches.map(async (launch) => ({ launch, madeAt: await madeAt(launch) })));
+  known.sort((a, b) => b.madeAt - a.madeAt);
+  return (birth, launchedAt = 0) => {
+    const isAlike = ({ image, facts }: Launch): boolean => image === birth.image && facts.size === birth.instanceType;
+    // EC2 gives a launch time to the second.
+    const origin = known.find(({ launch, madeAt }) => isAlike(launch) && madeAt < launchedAt + SECOND_MS)?.launch
+      .origin;
+    return origin ? { ...birth, origin, name: origin } : birth;
+  };
 }

@@ -4,7 +4,7 @@ import type { Attempt } from '../../ports/pool.ts';
 import type { Revision } from '../../rollout/model/pool.ts';
 import { digest } from '../digest.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
-import { type Definition, isUniform, type Pointer, verbatim } from './definition.ts';
+import { type Definition, isUniform, type Pointer, type Slot, slotsOf, verbatim } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, templateLaunch } from './launch.ts';
 import { sourceOf } from './revisions.ts';
 import type { Version } from './templates.ts';
@@ -144,4 +144,20 @@ export async function pinned(
   if (isUniform(present)) return { ...present, template };
   // Overrides with their own template or image came later, and may need another architecture.
   return { ...present, template, overrides: present.overrides.filter((one) => !one.template && !one.image) };
+}
+
+/** Whether `pinned` could have made this definition: each slot is the revision's own version, our copy, or a survivor. */
+export async function namesExactly(catalog: Catalog, definition: Definition, revision: Revision): Promise<boolean> {
+  const launches = sourceOf(revision)?.launches ?? [];
+  if (definition.kind === 'configuration') return launches.some(({ origin }) => origin === definition.name);
+  const isExact = async ({ template, image }: Slot): Promise<boolean> => {
+    const version = /^\d+$/.test(template.version) ? await catalog.templates.get(template) : undefined;
+    if (!version || (image ?? version.data.ImageId)?.startsWith(SSM_PREFIX)) return false;
+    if (version.name.startsWith(PIN_PREFIX)) return true;
+    const survivors = await Promise.all(
+      launches.map((launch) => (launch.version ? survivor(catalog, launch) : undefined)),
+    );
+    return survivors.some((one) => one?.id === version.id && one.number === version.number);
+  };
+  return (await Promise.all(slotsOf(definition).map(isExact))).every(Boolean);
 }

@@ -37,7 +37,7 @@ const STATES: Readonly<Record<string, UpgradeView['state']>> = {
 };
 
 function upgradeOf(refresh: InstanceRefresh | undefined, ours: boolean): UpgradeView {
-  const about = { cancels: ours, weaker: WEAKER };
+  const about = { cancels: ours, points: true, weaker: WEAKER };
   if (!refresh) return { ...about, state: 'idle', detail: 'no instance refresh' };
   const { InstanceRefreshId, Status = '', StatusReason } = refresh;
   const reason = StatusReason ? `: ${StatusReason.replace(/\.$/, '')}` : '';

@@ -1,6 +1,6 @@
 import type { AgentPool as Resource } from '@azure/arm-containerservice';
 import type { PoolSpec } from '../../ports/cloud.ts';
-import { Failure, unless } from '../../ports/failure.ts';
+import { asPoolGone, Failure, unless } from '../../ports/failure.ts';
 import type { Attempt, Difference, ImageFeed, Operation, ProviderUpgrade } from '../../ports/pool.ts';
 import type { Json } from '../../rollout/model/json.ts';
 import type { Policy } from '../../rollout/model/policy.ts';
@@ -218,9 +218,11 @@ export class AgentPool implements ProviderUpgrade {
   }
 
   #read(): Promise<Resource> {
-    return this.#arm.aks(this.#id.subscription, this.#call(`${POOLS}/read`), (sdk, context, options) =>
-      sdk.getAgentPool(context, ...this.#names, options),
-    );
+    return this.#arm
+      .aks(this.#id.subscription, this.#call(`${POOLS}/read`), (sdk, context, options) =>
+        sdk.getAgentPool(context, ...this.#names, options),
+      )
+      .catch(asPoolGone);
   }
 
   #offers() {

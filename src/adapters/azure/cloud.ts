@@ -75,6 +75,8 @@ export function azureCloud(options: AzureOptions = {}): Cloud {
       return spec.mode === 'supervise' ? new RollingSet(reader, spec) : new ScaleSet(reader, spec.policy.health);
     },
 
+    locate: async (spec) => idOf(spec).toLowerCase(),
+
     async imageFeed(spec, follow) {
       if (spec.kind === 'aks') return new AgentPool(arm, idOf(spec), spec).feed(follow.minAgeMs);
       const image = parseAs(galleryImageSchema, follow.image, `pools.${spec.name}.follow.image`);

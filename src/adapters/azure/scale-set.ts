@@ -8,8 +8,9 @@ import { counted } from '../../rollout/model/wording.ts';
 import { ownerConflict, rollerConflict } from './conflicts.ts';
 import { extensionTarget, policyTarget } from './health-source.ts';
 import { parseId } from './ids.ts';
+import { floats } from './image-reference.ts';
 import { type Instance, listInstances, nodeLimitOf } from './instances.ts';
-import { type Model, parseModel, patchFor } from './model.ts';
+import { imageOf, type Model, parseModel, patchFor } from './model.ts';
 import { follow, handleOf } from './operations.ts';
 import { lackedOn } from './permissions.ts';
 import { pinnedModel, sourceOf } from './revisions.ts';
@@ -150,6 +151,11 @@ export class ScaleSet implements NodePool {
 
   point(definition: Json, attempt: Attempt): Promise<Operation> {
     return this.#give(parseModel(definition), attempt);
+  }
+
+  /** A model that launches the revision and does not float is the revision itself. */
+  async namesExactly(definition: Json): Promise<boolean> {
+    return !floats(imageOf(parseModel(definition)));
   }
 
   async #give(model: Model, attempt: Attempt): Promise<Operation> {

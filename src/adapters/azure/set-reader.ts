@@ -1,4 +1,4 @@
-import { Failure } from '../../ports/failure.ts';
+import { asPoolGone, Failure } from '../../ports/failure.ts';
 import type { Json } from '../../rollout/model/json.ts';
 import type { PoolHead, PoolNode, Revision, Traits } from '../../rollout/model/pool.ts';
 import type { Memory } from '../../rollout/model/question.ts';
@@ -52,7 +52,7 @@ export class SetReader {
   }
 
   async read(): Promise<SetResource> {
-    this.#last = await readSet(this.arm, this.id);
+    this.#last = await readSet(this.arm, this.id).catch(asPoolGone);
     return this.#last;
   }
 

@@ -50,6 +50,12 @@ export function gcpCloud({ auth, env = {}, clock = { now: Date.now, sleep }, wor
         : new Group(catalog, groupOf(spec), spec.policy.health.port);
     },
 
+    async locate(spec) {
+      if (spec.kind !== 'gke') return groupOf(spec).instanceGroup;
+      const address = gkeOf(spec);
+      return 'nodePool' in address ? address.nodePool : address.autoProvisioning;
+    },
+
     async imageFeed(spec, follow) {
       return new FamilyFeed(catalog, followedBy(spec, follow), follow.minAgeMs);
     },

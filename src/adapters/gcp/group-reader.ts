@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Failure, unless } from '../../ports/failure.ts';
+import { asPoolGone, Failure, unless } from '../../ports/failure.ts';
 import { asJson, type Json } from '../../rollout/model/json.ts';
 import type { PoolHead, PoolNode, PoolView, Revision, Traits } from '../../rollout/model/pool.ts';
 import type { Memory, Question } from '../../rollout/model/question.ts';
@@ -74,7 +74,7 @@ export class GroupReader {
   }
 
   async head(): Promise<PoolHead> {
-    return this.#headOf(await readManager(this.api, this.path));
+    return this.#headOf(await readManager(this.api, this.path).catch(asPoolGone));
   }
 
   resolve(definition: Json): Promise<Revision> {
@@ -102,7 +102,10 @@ export class GroupReader {
 
   protected async look(question: Question): Promise<{ manager: Manager; view: PoolView }> {
     const { running, setbacks, rejection } = await progressOf(this.api, question.operations);
-    const [manager, members] = await Promise.all([readManager(this.api, this.path), listMembers(this.api, this.path)]);
+    const [manager, members] = await Promise.all([
+      readManager(this.api, this.path),
+      listMembers(this.api, this.path),
+    ]).catch(asPoolGone);
     const [head, asksOurPort] = await Promise.all([this.#headOf(manager), this.#asksOurPort(manager)]);
     const { nodes: listed, revisions } = await this.#nodesOf(
       manager,

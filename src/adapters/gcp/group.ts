@@ -21,6 +21,7 @@ import {
   listMembers,
   type Manager,
   type Member,
+  mainTemplate,
   patchManager,
   readManager,
   type Versions,
@@ -29,7 +30,8 @@ import {
 import { briefly, finish, type Handle, operationOf, start } from './operations.ts';
 import { nameOf, partOf } from './paths.ts';
 import { GROUP_WRITES, lackedOn } from './permissions.ts';
-import { templateFor } from './revisions.ts';
+import { imageOf, isFamily } from './properties.ts';
+import { sourceOf, templateFor } from './revisions.ts';
 
 const REDISTRIBUTION = 'instanceRedistributionType';
 
@@ -145,6 +147,13 @@ export class Group extends GroupReader implements NodePool {
 
   point(definition: Json, attempt: Attempt): Promise<Operation> {
     return this.#launch(() => versionsIn(definition), attempt);
+  }
+
+  async namesExactly(definition: Json, revision: Revision): Promise<boolean> {
+    const path = mainTemplate(versionsIn(definition));
+    if (nameOf(path) === `noderoll-${revision.id}`) return true;
+    const source = sourceOf(revision);
+    return path === source?.template && !isFamily(imageOf(source.properties, path));
   }
 
   /** Redistribution can be off only while the autoscaler cannot scale in, so it goes off second and comes back first. */

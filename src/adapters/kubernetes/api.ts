@@ -13,6 +13,8 @@ import { type Call, openTransport, type Reply } from './transport.ts';
 export interface Api {
   /** For messages. */
   readonly name: string;
+  /** Its host and port, and its path behind a proxy. */
+  readonly server: string;
   /** Gives any answer, an error status too. */
   call(call: Call): Promise<Reply>;
   /** Fails unless it succeeds, or gets one of the `harmless` statuses. */
@@ -107,6 +109,7 @@ export async function openApi(access: ClusterAccess, { clock, env }: { clock: Cl
 
   return {
     name,
+    server: `${new URL(cluster.server).host}${new URL(cluster.server).pathname.replace(/\/$/, '')}`,
     call,
     write: checked,
     async get(path, schema, signal) {

@@ -30,7 +30,12 @@ export function kubernetesCluster(api: Api, pool: string, clock: Clock): Cluster
         api.list('/api/v1/nodes', nodeSchema),
         api.get('/version', versionSchema),
       ]);
-      return { name: api.name, version: version?.gitVersion ?? '', ...sortNodes(all, machines, pool) };
+      return {
+        name: api.name,
+        server: api.server,
+        version: version?.gitVersion ?? '',
+        ...sortNodes(all, machines, pool),
+      };
     },
     lacks: () => missingPermissions(api),
     blindSpots: () => blindSpots(api),

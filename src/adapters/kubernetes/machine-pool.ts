@@ -122,6 +122,7 @@ export function ownedByMachinePool(pool: Pool, api: Api, ref: MachinePoolRef): P
       adjust: (...change) => pool.adjust(...change),
       pin: (...change) => pool.pin(...change),
       point: (...change) => pool.point(...change),
+      namesExactly: pool.namesExactly?.bind(pool),
     };
   }
   return {
@@ -142,5 +143,7 @@ export function ownedByMachinePool(pool: Pool, api: Api, ref: MachinePoolRef): P
     cancel: (attempt) => pool.cancel(attempt),
     revert: (...change) => pool.revert(...change),
     complete: (attempt) => pool.complete(attempt),
+    point: pool.point?.bind(pool),
+    namesExactly: pool.namesExactly?.bind(pool),
   };
 }

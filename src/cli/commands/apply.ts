@@ -2,14 +2,14 @@ import pMap from 'p-map';
 import type { PoolConfig } from '../../config/config.ts';
 import { publish, readPublished } from '../../config/published.ts';
 import { adoptPool } from '../../engine/adoption.ts';
-import { forget } from '../../engine/command.ts';
-import { memoryOf } from '../../engine/step/observe.ts';
+import { forget } from '../../engine/release.ts';
+import { memoryOf } from '../../engine/step/owner.ts';
 import { readRecord } from '../../engine/store/records.ts';
 import { Failure, unless } from '../../ports/failure.ts';
 import type { Difference } from '../../ports/pool.ts';
 import type { Site } from '../../ports/site.ts';
 import { canonical, MINUTE_MS } from '../../rollout/index.ts';
-import { type Estate, estateOf, openEstate } from '../estate.ts';
+import { checkPins, type Estate, estateOf, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import { ourHoldOn } from './gate.ts';
@@ -59,6 +59,7 @@ export async function apply(invocation: Invocation): Promise<number> {
     for (const url of urls) published = (await publish(config, estate.store(url))) || published;
     for (const site of gone) await forget(site);
   }
+  if (!options.dryRun) await checkPins(estate.sites(), invocation);
   const settle = async ({ site, differences }: (typeof found)[number]) => {
     const record = options.dryRun ? await readRecord(site) : await adoptPool(site);
     const pool = await site.pool();

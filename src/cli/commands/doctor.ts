@@ -1,11 +1,11 @@
 import pMap from 'p-map';
 import { readPublished } from '../../config/published.ts';
 import { examine, type Finding, finding } from '../../engine/examination.ts';
-import { terraformAdvice } from '../../import/advice.ts';
-import { Failure } from '../../ports/failure.ts';
+import { type Sizes, terraformAdvice } from '../../import/advice.ts';
+import { Failure, type FailureKind, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import { canonical } from '../../rollout/index.ts';
-import { type Estate, openEstate, whoIs } from '../estate.ts';
+import { canonical, PLAIN_QUESTION } from '../../rollout/index.ts';
+import { checkPins, type Estate, openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import type { Line } from '../terminal.ts';
@@ -22,12 +22,24 @@ async function publishedAsHere({ config }: Estate, site: Site): Promise<string> 
   });
 }
 
+/** The findings have said why. */
+const UNREADABLE: FailureKind[] = ['credentials', 'denied', 'throttled', 'unanswered', 'missing', 'invalid'];
+
+async function sizesOf(site: Site): Promise<Sizes> {
+  const { desired, maximum } = await (await site.pool()).observe(PLAIN_QUESTION);
+  return { desired, maximum };
+}
+
 export async function doctor(invocation: Invocation): Promise<number> {
   const estate = await openEstate(invocation);
+  await checkPins(estate.chosen(), invocation);
   const check = async (site: Site): Promise<{ pool: string; findings: Finding[]; terraform: string[] }> => {
     const deployment = site.workflow ? [await finding('deployment', () => publishedAsHere(estate, site))] : [];
     const rest = deployment.some(({ result }) => result === 'failed') ? [] : await examine(site, whoIs(invocation));
-    const terraform = estate.config.pools.filter(({ name }) => name === site.name).flatMap(terraformAdvice);
+    const sizes = await sizesOf(site).catch(unless(...UNREADABLE));
+    const terraform = estate.config.pools
+      .filter(({ name }) => name === site.name)
+      .flatMap((spec) => terraformAdvice(spec, sizes));
     return { pool: site.name, findings: [...deployment, ...rest], terraform };
   };
   const pools = await pMap(estate.chosen(), check, { concurrency: 4 });

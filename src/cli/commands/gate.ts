@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { readRecord } from '../../engine/store/records.ts';
 import { isHalted, type PoolRecord } from '../../rollout/index.ts';
-import { openEstate } from '../estate.ts';
+import { checkPins, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 
@@ -12,15 +12,19 @@ export function ourHoldOn({ rollout, pin }: PoolRecord): string | undefined {
 }
 
 export async function gate(invocation: Invocation): Promise<number> {
-  const records = await pMap((await openEstate(invocation)).chosen(), readRecord, { concurrency: 16 });
+  const { running } = invocation.options;
+  const sites = (await openEstate(invocation)).chosen();
+  await checkPins(sites, invocation);
+  const records = await pMap(sites, readRecord, { concurrency: 16 });
   const pools = records.flatMap((record) => {
     const reason = ourHoldOn(record);
-    return reason ? [{ pool: record.pool, reason }] : [];
+    const isRunning = record.rollout !== undefined && !isHalted(record.rollout);
+    return reason && (isRunning || !running) ? [{ pool: record.pool, reason }] : [];
   });
   const lines = pools.map(({ pool, reason }) => `${pool}: ${reason}`);
   invocation.terminal.result(
     { open: pools.length === 0, pools },
-    pools.length > 0 ? lines : ['No rollout or pin stands.'],
+    pools.length > 0 ? lines : [running ? 'No rollout is running.' : 'No rollout or pin stands.'],
   );
   return pools.length > 0 ? EXIT.stopped : EXIT.done;
 }

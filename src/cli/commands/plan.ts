@@ -1,6 +1,6 @@
 import { type Plan, plan } from '../../engine/plan.ts';
 import { counted, lasting } from '../../rollout/index.ts';
-import { openEstate } from '../estate.ts';
+import { checkPins, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import { type Line, table } from '../terminal.ts';
@@ -42,7 +42,9 @@ function linesOf({
 
 export async function showPlan(invocation: Invocation): Promise<number> {
   const { operand, options, terminal } = invocation;
-  const found = await plan((await openEstate(invocation)).site(operand), { to: options.to, refresh: options.refresh });
+  const site = (await openEstate(invocation)).site(operand);
+  await checkPins([site], invocation);
+  const found = await plan(site, { to: options.to, refresh: options.refresh });
   const same = `${found.pool}: up-to-date: no node differs in content from ${found.to}, whatever its version number. For fresh nodes, add --refresh.`;
   terminal.result(found, found.upToDate ? [same] : linesOf(found));
   return EXIT.done;

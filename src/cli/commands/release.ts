@@ -1,36 +1,75 @@
-import { forget } from '../../engine/command.ts';
-import { readRecord } from '../../engine/store/records.ts';
-import { Failure } from '../../ports/failure.ts';
-import type { Pool } from '../../ports/pool.ts';
-import { haltText } from '../../rollout/index.ts';
+import { systemClock } from '../../adapters/local/clock.ts';
+import type { Config } from '../../config/config.ts';
+import { isPoolName } from '../../config/pool-name.ts';
+import { readPublished } from '../../config/published.ts';
+import { endIfGone, forget, forgetPool, takeMarksOff } from '../../engine/release.ts';
+import { readFleet } from '../../engine/store/fleet.ts';
+import { recoverRecord } from '../../engine/store/recovery.ts';
+import { Failure, unless } from '../../ports/failure.ts';
+import type { Site } from '../../ports/site.ts';
+import { haltText, leftoversOf } from '../../rollout/index.ts';
 import { carryOut } from '../driving.ts';
-import { openEstate, whoIs } from '../estate.ts';
+import { type Estate, estateOf, openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import { ourHoldOn } from './gate.ts';
 
-function aboutPin(label: string, kind: Pool['kind']): string {
-  return kind === 'nodes'
-    ? 'It launches its own definition again, even if that is the revision that was quarantined.'
-    : `It stays on ${label}, since its provider would answer another definition by replacing every node.`;
-}
-
-export async function release(invocation: Invocation): Promise<number> {
-  const { operand, terminal } = invocation;
-  const site = (await openEstate(invocation)).site(operand);
-  const before = await readRecord(site);
-  if (ourHoldOn(before) !== undefined) {
-    const { answer, record } = await carryOut(site, terminal, { kind: 'release', by: whoIs(invocation) }, false);
+/** Gives what a person should know of how the pool is left. */
+async function releaseSite(site: Site, invocation: Invocation): Promise<string[]> {
+  const by = whoIs(invocation);
+  const found = await recoverRecord(site);
+  const record = found instanceof Failure ? undefined : found;
+  const poolIsGone = await endIfGone(site, record, by);
+  const notes = poolIsGone ? ['The pool itself is gone.'] : [];
+  if (record && !poolIsGone && ourHoldOn(record) !== undefined) {
+    const { answer, record: after } = await carryOut(site, invocation.terminal, { kind: 'release', by }, false);
     if (answer?.outcome !== 'done')
       throw new Failure(
         'refused',
-        answer?.reason ?? (record.rollout && haltText(record.rollout)) ?? 'It was not released.',
+        answer?.reason ?? (after.rollout && haltText(after.rollout)) ?? 'It was not released.',
       );
+    if (record.pin) notes.push(answer.reason);
   }
+  if (found instanceof Failure) notes.push(found.message);
+  notes.push(...(await takeMarksOff(site, { poolIsGone, hasRecord: (record?.rollouts ?? 0) > 0 })));
   await forget(site);
-  terminal.result({ pool: site.name, released: true }, [
-    `${site.name}: released. Remove it from the config and run noderoll apply, or the next sweep adopts it afresh.`,
-    ...(before.pin ? [`  ${aboutPin(before.pin.label, (await site.pool()).kind)}`] : []),
-  ]);
+  return notes;
+}
+
+/** With no config, nothing leads to the pool. Its slot is freed, and what is left there is named. Undefined if we never knew it. */
+async function releaseDropped(estate: Estate, name: string): Promise<string[] | undefined> {
+  const { state, pools } = estate.config;
+  const urls = [...new Set([state, ...pools.flatMap((pool) => [pool.state, pool.fleetState])])];
+  const notes: string[] = [];
+  for (const store of isPoolName(name) ? urls.map(estate.store) : []) {
+    const found = await recoverRecord({ name, store, clock: systemClock, log: () => undefined });
+    if (!(found instanceof Failure || found.seen || name in (await readFleet(store)).pools)) continue;
+    const left = found instanceof Failure ? [] : leftoversOf(found);
+    notes.push(
+      left.length > 0
+        ? `It is not in the config, so this was not undone: ${left.join('; ')}.`
+        : 'It is not in the config.',
+    );
+    await forgetPool(name, store, store);
+  }
+  return notes.length > 0 ? notes : undefined;
+}
+
+/** The pool as the config has it, or else as `apply` last published it. */
+async function siteOf(estate: Estate, invocation: Invocation): Promise<Site | undefined> {
+  const has = ({ pools }: Config): boolean => pools.some(({ name }) => name === invocation.operand);
+  if (has(estate.config)) return estate.site(invocation.operand);
+  const published = await readPublished(estate.store(estate.config.state)).catch(unless('missing', 'corrupt'));
+  return published && has(published) ? estateOf(published, invocation).site(invocation.operand) : undefined;
+}
+
+export async function release(invocation: Invocation): Promise<number> {
+  const { operand: pool, terminal } = invocation;
+  const estate = await openEstate(invocation);
+  const site = await siteOf(estate, invocation);
+  const dropped = site ? undefined : await releaseDropped(estate, pool);
+  const notes = dropped ?? (await releaseSite(site ?? estate.site(pool), invocation));
+  const next = dropped ? '' : ' Remove it from the config and run noderoll apply, or the next sweep adopts it afresh.';
+  terminal.result({ pool, released: true, notes }, [`${pool}: released.${next}`, ...notes.map((note) => `  ${note}`)]);
   return EXIT.done;
 }

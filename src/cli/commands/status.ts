@@ -1,7 +1,8 @@
 import pMap from 'p-map';
 import { awaitRollout } from '../../engine/runners/remote.ts';
-import { floatingOf, memoryOf } from '../../engine/step/observe.ts';
+import { floatingOf, memoryOf } from '../../engine/step/owner.ts';
 import { fleetStoresOf, readFleet } from '../../engine/store/fleet.ts';
+import { refuseUnrecordedMarks } from '../../engine/store/lost-record.ts';
 import { readRecord } from '../../engine/store/records.ts';
 import { explain, Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
@@ -15,7 +16,7 @@ import {
   type PoolRecord,
   remainingMs,
 } from '../../rollout/index.ts';
-import { openEstate } from '../estate.ts';
+import { checkPins, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import { flightsOf, liveView, phaseOf } from '../live-view.ts';
@@ -25,21 +26,36 @@ import { type Line, type Terminal, table } from '../terminal.ts';
 async function sightOf(site: Site, record: PoolRecord) {
   const pool = await site.pool();
   const view = await pool.observe({ ...PLAIN_QUESTION, ...memoryOf(record) });
-  const { revision } = ownerIntentOf(record, view, await floatingOf(pool, record));
+  const { revision, pinned } = ownerIntentOf(record, view, await floatingOf(pool, record, view));
+  if (record.rollouts === 0 && site.cluster) {
+    const cluster = await site
+      .cluster()
+      .then((api) => api.nodes(view.nodes))
+      .catch(() => undefined);
+    if (cluster) refuseUnrecordedMarks(record, cluster);
+  }
   const outdated = outdatedNodes(view, view.target).length;
-  return { launches: view.target.label, wanted: revision.label, nodes: view.nodes.filter(isLive).length, outdated };
+  return {
+    launches: view.target.label,
+    wanted: revision.label,
+    nodes: view.nodes.filter(isLive).length,
+    outdated,
+    pinned,
+  };
 }
 
 /** The record is shown even if the cloud cannot be read, since that is when a person needs it most. */
 async function statusOf(site: Site, pausedBy: string | undefined) {
   const record = await readRecord(site);
-  const { rollout, last, pin, driver } = record;
+  const { rollout, last, driver } = record;
   const now = site.clock.now();
   const sight = await sightOf(site, record).catch((error: unknown) => {
     if (error instanceof Failure) return error;
     throw error;
   });
   const seen = sight instanceof Failure ? undefined : sight;
+  // Someone may have written over it, and no step has pinned the pool again yet.
+  const pin = seen?.pinned === false ? undefined : record.pin;
   const idle = pin ? 'pinned' : seen ? (seen.outdated > 0 ? 'outdated' : 'up-to-date') : 'idle';
   const leftMs = rollout && remainingMs(rollout, now);
   const halts = rollout ? haltsOf(rollout) : [];
@@ -123,6 +139,7 @@ export async function status(invocation: Invocation): Promise<number> {
   const { terminal, options } = invocation;
   const sites = (await openEstate(invocation)).chosen();
   if (options.watch) await watch(sites, terminal);
+  await checkPins(sites, invocation);
   const pauses = new Map(
     await pMap(fleetStoresOf(sites), async (store) => [store, (await readFleet(store)).pausedBy] as const),
   );

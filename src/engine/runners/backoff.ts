@@ -1,11 +1,16 @@
 import type { Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import { lasting, MINUTE_MS, SECOND_MS } from '../../rollout/index.ts';
+import { lasting, SECOND_MS } from '../../rollout/index.ts';
 
-/** Logs a passing failure, and gives the wait after this many in a row: 1 s, 2 s, 4 s, up to a minute. */
+/** So work goes on soon after an outage has ended. */
+const LONGEST_WAIT_MS = 10 * SECOND_MS;
+/** Steps that fail in a row before the rollout halts: a quarter of an hour, or more. */
+export const MOST_SETBACKS = 100;
+
+/** Logs a passing failure, and gives the wait after this many in a row: 1 s, 2 s, 4 s, up to 10 s. */
 export function backOff(site: Site, failure: Failure, setbacks: number): number {
   const now = site.clock.now();
-  const baseMs = Math.min(MINUTE_MS, SECOND_MS * 2 ** (setbacks - 1));
+  const baseMs = Math.min(LONGEST_WAIT_MS, SECOND_MS * 2 ** (setbacks - 1));
   // The clock's last digits are jitter enough to part the runners of a fleet.
   const waitMs = Math.max(failure.retryAfterMs ?? 0, Math.round(baseMs * (1 - (now % 250) / 1000)));
   const text = `${failure.message} Trying again in ${lasting(waitMs)}.`;

@@ -1,11 +1,12 @@
-import { isTransient } from '../../ports/failure.ts';
+import { explain, isTransient } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import type { Answer, PoolRecord, Request } from '../../rollout/index.ts';
 import { type Run, type Stepped, step } from '../step/step.ts';
-import { backOff } from './backoff.ts';
+import { backOff, MOST_SETBACKS } from './backoff.ts';
+import { haltForFailingSteps } from './giving-up.ts';
 
 /** A person who has only just typed the command should hear soon that nothing answers. */
-const MOST_SETBACKS = { atFirst: 3, later: 30 };
+const MOST_SETBACKS_AT_FIRST = 3;
 
 export interface LocalRun {
   /** Filed with the first step, unless the record has it already. */
@@ -33,8 +34,11 @@ export async function runLocally(site: Site, { request, onStep }: LocalRun = {})
         setbacks = 0;
       } catch (error) {
         setbacks += 1;
-        const patient = run.loaded?.record.rollout !== undefined || (isTransient(error) && error.kind === 'throttled');
-        if (!isTransient(error) || setbacks >= MOST_SETBACKS[patient ? 'later' : 'atFirst']) throw error;
+        if (!isTransient(error)) throw error;
+        const isRolling = run.loaded?.record.rollout !== undefined;
+        if (isRolling && setbacks >= MOST_SETBACKS)
+          return { record: await haltForFailingSteps(site, explain(error)), answer };
+        if (setbacks >= (isRolling || error.kind === 'throttled' ? MOST_SETBACKS : MOST_SETBACKS_AT_FIRST)) throw error;
         await site.clock.sleep(backOff(site, error, setbacks));
         continue;
       }

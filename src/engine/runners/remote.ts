@@ -1,9 +1,10 @@
-import { Failure, isTransient } from '../../ports/failure.ts';
+import { Failure, isTransient, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import { type Answer, isHalted, MINUTE_MS, type PoolRecord, type Request, SECOND_MS } from '../../rollout/index.ts';
 import { readHistory } from '../store/history.ts';
 import { readRecord } from '../store/records.ts';
-import { backOff } from './backoff.ts';
+import { refuseVanished } from '../store/recovery.ts';
+import { backOff, MOST_SETBACKS } from './backoff.ts';
 import type { Ending } from './local-runner.ts';
 
 // Watching, through the store, what a cloud workflow does.
@@ -38,13 +39,19 @@ export async function awaitRollout(
   onRecord: (record: PoolRecord) => void,
 ): Promise<PoolRecord> {
   let told = 0;
+  let last: PoolRecord | undefined;
   let setbacks = 0;
   for (;;) {
     try {
       const record = await readRecord(site);
+      await refuseVanished(site, last, record);
+      last = record;
       const isNews = record.entries > told;
       const gap = (record.journal[0]?.seq ?? record.entries + 1) > told + 1;
-      const entries = isNews && gap ? ((await readHistory(site, id, record))?.entries ?? []) : record.journal;
+      const entries =
+        isNews && gap
+          ? ((await readHistory(site, id, record).catch(unless('corrupt')))?.entries ?? [])
+          : record.journal;
       for (const { seq, at, rollout, kind, node, text } of entries) {
         if (seq > told && rollout === id) site.log({ level: 'info', at, pool: site.name, rollout, kind, node, text });
       }
@@ -55,7 +62,7 @@ export async function awaitRollout(
       await site.clock.sleep(POLL_MS);
     } catch (error) {
       setbacks += 1;
-      if (!isTransient(error) || setbacks > 10) throw error;
+      if (!isTransient(error) || setbacks >= MOST_SETBACKS) throw error;
       await site.clock.sleep(backOff(site, error, setbacks));
     }
   }

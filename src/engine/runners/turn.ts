@@ -2,19 +2,18 @@ import { explain, isTransient } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import type { Turn } from '../../ports/workflow.ts';
 import type { Next } from '../../rollout/decide.ts';
-import { FORMAT, giveUpStepping, haltsOf, type Payload, type PoolRecord, SECOND_MS } from '../../rollout/index.ts';
+import { FORMAT, haltsOf, type Payload, type PoolRecord, SECOND_MS } from '../../rollout/index.ts';
 import { requestFor } from '../command.ts';
-import { flush } from '../step/outbox.ts';
 import { type Run, step } from '../step/step.ts';
 import { refuseNewer } from '../store/newer-format.ts';
 import { updateRecord } from '../store/records.ts';
-import { backOff } from './backoff.ts';
+import { backOff, MOST_SETBACKS } from './backoff.ts';
 import { startExecution } from './dispatch.ts';
+import { haltForFailingSteps } from './giving-up.ts';
 
 /** A shorter wait costs less inside the function than as state transitions. */
 const HOT_WAIT_MS = 10 * SECOND_MS;
 const LONGEST_WAIT_SECONDS = 60;
-const MOST_SETBACKS = 30;
 
 function ended(payload: Payload, summary: string): Turn {
   return { next: 'done', phase: 'clean-up', waitSeconds: 0, payload, summary };
@@ -30,14 +29,7 @@ function summaryOf({ rollout, last, answers }: PoolRecord): string {
 
 /** The workflow's retries ran out. The rollout halts, a person hears of it, and the sweep starts another execution. */
 async function giveUp(site: Site, payload: Payload, error: string): Promise<Turn> {
-  const record = await updateRecord(site, (current) =>
-    current.generation === (payload.generation ?? current.generation)
-      ? giveUpStepping(current, error, site.clock.now())
-      : undefined,
-  );
-  for (const { at, rollout, kind, text } of record.journal.slice(-1))
-    site.log({ level: 'warn', at, pool: site.name, rollout, kind, text });
-  await (await flush(site, record)).sent;
+  await haltForFailingSteps(site, error, payload.generation);
   return { ...ended(payload, 'gave up: the step kept failing'), phase: 'halted' };
 }
 

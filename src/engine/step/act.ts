@@ -35,6 +35,8 @@ async function writePool(pool: Pool, action: PoolAction, attempt: Attempt): Prom
       case 'cancel':
       case 'complete':
         return pool[action.kind](attempt);
+      case 'point':
+        if (pool.point) return pool.point(action.definition, attempt);
     }
   } else {
     switch (action.kind) {
@@ -89,11 +91,14 @@ async function writeCluster(cluster: Cluster, action: ClusterAction, signal: Abo
 }
 
 function resultOf(action: Action, error: unknown): Result {
-  if (!(error instanceof Failure) || error.kind === 'unanswered') return { kind: 'unanswered' };
+  const words = error instanceof Error ? error.message : String(error);
+  if (!(error instanceof Failure) || error.kind === 'unanswered') return { kind: 'unanswered', words };
   if (error.kind === 'capacity') return { kind: 'no-capacity', words: error.message };
   const lostTarget = error.kind === 'missing' && (action.kind === 'pin' || action.kind === 'point');
   const mendable = error.kind === 'denied' || error.kind === 'invalid' || error.kind === 'refused' || lostTarget;
-  return mendable ? { kind: 'rejected', words: explain(error) } : NOT_SENT;
+  if (mendable) return { kind: 'rejected', words: explain(error) };
+  // What is gone already needs no second try.
+  return error.kind === 'missing' ? NOT_SENT : { kind: 'failed', words };
 }
 
 /** Sends a step's actions, once each and only within its lease. It never fails: what went wrong is in the result. */
@@ -111,7 +116,11 @@ export async function act(site: Site, actions: readonly Action[], lease: Lease):
       // A Kubernetes Event is a courtesy.
       if (action.kind === 'announce' && error instanceof Failure) return;
       results.set(action, resultOf(action, error));
-      if (!(error instanceof Failure) || error.kind === 'throttled' || error.kind === 'credentials') trouble ??= error;
+      // Rule 13: a cluster that no longer knows us does not end the runner, which may yet have to pin the pool.
+      const endsStep =
+        error instanceof Failure &&
+        (error.kind === 'throttled' || (error.kind === 'credentials' && !isClusterAction(action)));
+      if (endsStep || !(error instanceof Failure)) trouble ??= error;
     }
   };
 

@@ -4,11 +4,13 @@ import type { Site } from '../../ports/site.ts';
 import {
   type ClusterView,
   followUps,
+  lasting,
   nodesToInspect,
   type Observation,
   type PoolRecord,
   type PoolView,
   type Rollout,
+  SECOND_MS,
 } from '../../rollout/index.ts';
 
 export type ClusterPart = Pick<
@@ -75,28 +77,57 @@ async function inspect(
   return { cluster, pods, workloads, peers, daemons, localVolumes, attachments, blindSpots: [] };
 }
 
-export async function readCluster(
-  site: Site,
+/** Rule 13: a slow cluster must not keep the port's verdict, and so a pin, waiting. */
+const CLUSTER_READS_MS = 45 * SECOND_MS;
+
+async function inTime<T>({ clock }: Site, reading: Promise<T>): Promise<T> {
+  const signal = clock.timeout(CLUSTER_READS_MS);
+  let giveUp = (): void => undefined;
+  const late = new Promise<never>((_, reject) => {
+    giveUp = () =>
+      reject(
+        new Failure('unanswered', `Kubernetes did not answer one step's reads within ${lasting(CLUSTER_READS_MS)}`),
+      );
+  });
+  signal.addEventListener('abort', giveUp);
+  try {
+    return await Promise.race([reading, late]);
+  } finally {
+    signal.removeEventListener('abort', giveUp);
+  }
+}
+
+async function readAll(
+  api: Cluster,
   { rollout, requests }: PoolRecord,
   view: PoolView,
   at: number,
 ): Promise<ClusterPart> {
-  if (!site.cluster) return NO_CLUSTER;
   const listed = new Set(view.nodes.map(({ id }) => id));
   const gone = Object.entries(rollout?.work.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
   const machines: Machine[] = [...view.nodes, ...gone.map(([id, { providerId }]) => ({ id, providerId }))];
+  const cluster = await api.nodes(machines);
+  const part = rollout ? await inspect(api, rollout, view, cluster, at) : { ...NO_CLUSTER, cluster };
+  const asked = (rollout && !rollout.health.baseline) || requests.some(({ kind }) => kind === 'examine');
+  return asked ? { ...part, blindSpots: (await api.blindSpots?.()) ?? [] } : part;
+}
+
+/** `mayFail`: the step has work that needs no cluster, so whatever goes wrong becomes the `clusterError`. */
+export async function readCluster(
+  site: Site,
+  record: PoolRecord,
+  view: PoolView,
+  at: number,
+  mayFail: boolean,
+): Promise<ClusterPart> {
+  if (!site.cluster) return NO_CLUSTER;
   try {
-    const api = await site.cluster();
-    const cluster = await api.nodes(machines);
-    const part = rollout ? await inspect(api, rollout, view, cluster, at) : { ...NO_CLUSTER, cluster };
-    const asked = (rollout && !rollout.health.baseline) || requests.some(({ kind }) => kind === 'examine');
-    return asked ? { ...part, blindSpots: (await api.blindSpots?.()) ?? [] } : part;
+    return await inTime(
+      site,
+      site.cluster().then((api) => readAll(api, record, view, at)),
+    );
   } catch (error) {
-    // A rollout must still be able to pin its pool when the change has broken the cluster, or our rights in it.
-    if (rollout && error instanceof Failure && error.kind === 'unanswered')
-      return { ...NO_CLUSTER, clusterError: error.message };
-    if (rollout && error instanceof Failure && error.kind === 'denied')
-      return { ...NO_CLUSTER, clusterError: explain(error) };
-    throw error;
+    if (!mayFail || !(error instanceof Failure)) throw error;
+    return { ...NO_CLUSTER, clusterError: error.kind === 'unanswered' ? error.message : explain(error) };
   }
 }

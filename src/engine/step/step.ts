@@ -1,3 +1,4 @@
+import { Failure, isTransient, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import { type Decision, decide, type Next } from '../../rollout/decide.ts';
 import {
@@ -5,6 +6,8 @@ import {
   denialIn,
   expectLanding,
   isHalted,
+  keepsFailing,
+  lasting,
   MINUTE_MS,
   nextRequest,
   type Observation,
@@ -16,6 +19,8 @@ import {
 } from '../../rollout/index.ts';
 import { claimSlot } from '../store/fleet.ts';
 import { type Loaded, loadRecord, saveRecord, updateRecord } from '../store/records.ts';
+import { refuseVanished } from '../store/recovery.ts';
+import { outdatesSpare, writeSpare } from '../store/spare.ts';
 import { act } from './act.ts';
 import { observe } from './observe.ts';
 import { flush, needsFlush } from './outbox.ts';
@@ -81,10 +86,10 @@ async function carryOut(
   run: Run,
   saved: Loaded,
   { actions }: Decision,
-): Promise<{ record: PoolRecord; denied: boolean }> {
+): Promise<{ record: PoolRecord; inVain: boolean; trouble?: unknown }> {
   const { clock } = site;
   const { lease } = saved.record;
-  if (!lease) return { record: saved.record, denied: false };
+  if (!lease) return { record: saved.record, inVain: false };
   const notAfter = lease.until - MARGIN_MS;
   const signal = clock.timeout(notAfter + MARGIN_MS / 2 - clock.now());
   const { reports, trouble } = await act(site, actions, { id: `${site.name}/${lease.id}`, notAfter, signal });
@@ -98,8 +103,8 @@ async function carryOut(
       current.lease?.id === lease.id ? bookResults(current, reports, clock.now()) : undefined,
     ));
   if (booked) logNews(site, saved.record, record);
-  if (trouble !== undefined) throw trouble;
-  return { record, denied: denialIn(reports) !== undefined };
+  const isFailing = record.rollout !== undefined && keepsFailing(record.rollout, clock.now());
+  return { record, inVain: isFailing || denialIn(reports) !== undefined, trouble };
 }
 
 /**
@@ -111,6 +116,7 @@ async function carryOut(
 export async function step(site: Site, run: Run, request?: Request): Promise<Stepped> {
   const { clock } = site;
   const loaded = await loadRecord(site, run.loaded);
+  await refuseVanished(site, run.loaded?.record, loaded.record);
   run.loaded = loaded;
   const stored = loaded.record;
   const done: Next = { kind: 'done', phase: 'clean-up', waitMs: 0 };
@@ -134,8 +140,10 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   }
 
   const observation = await observe(site, record, run.observation);
-  run.observation = observation;
-  if (clock.now() - observation.at > OLDEST_OBSERVATION_MS) return again(stored, 0);
+  if (!observation.brief) run.observation = observation;
+  const tookMs = clock.now() - observation.at;
+  if (tookMs > OLDEST_OBSERVATION_MS)
+    throw new Failure('unanswered', `Reading the pool took ${lasting(tookMs)}, too long to act on it.`);
   const decision = await decideWithSlot(site, record, observation);
   const { actions, next } = decision;
   const lease = { id: `${clock.now()}-${stored.serial}`, until: clock.now() + LEASE_MS + MARGIN_MS };
@@ -145,11 +153,17 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   if (!saved) return again(stored, QUICKEST_POLL_MS);
   run.loaded = saved;
   logNews(site, stored, state);
-  const { record: booked, denied } = await carryOut(site, run, saved, decision);
+  const { record: booked, inVain, trouble } = await carryOut(site, run, saved, decision);
+  await refuseVanished(site, state, booked);
+  if (outdatesSpare(stored, booked))
+    await writeSpare(site, booked).catch(unless('throttled', 'unanswered', 'denied', 'conflict'));
+  // A halted pool that we cannot tidy is as tidy as it will get.
+  const rests = inVain && state.rollout !== undefined && isHalted(state.rollout);
+  if (trouble !== undefined && !(rests && isTransient(trouble))) throw trouble;
   const after = await flushed(site, run, booked);
+  await refuseVanished(site, booked, after);
   if (next.kind === 'done') return again(after, 0);
   const waitMs = withinReadRate(next.waitMs, state.rollout, observation, clock.now());
-  // A halted pool that we are not allowed to tidy is as tidy as it will get.
-  const kind = denied && state.rollout && isHalted(state.rollout) ? 'rest' : next.kind;
-  return { record: after, next: { ...next, kind, waitMs } };
+
+  return { record: after, next: { ...next, kind: rests ? 'rest' : next.kind, waitMs } };
 }

@@ -3,7 +3,7 @@ import { Failure } from '../../ports/failure.ts';
 import type { Store } from '../../ports/store.ts';
 import { refuseNewer } from './newer-format.ts';
 
-const MOST_TRIES = 100;
+export const MOST_TRIES = 100;
 
 export function parseDocument<T>(store: Store, key: string, body: string, schema: z.ZodType<T>): T {
   const where = `${store.url.replace(/\/$/, '')}/${key}`;
@@ -41,5 +41,14 @@ export async function updateDocument<T>(
     const next = change(stored && parseDocument(store, key, stored.body, schema));
     if (next === undefined || (await store.write(key, JSON.stringify(next), stored?.version)) !== undefined) return;
   }
-  throw new Failure('conflict', `${key} in ${store.url} keeps changing under us.`, { wayOut: 'Try again.' });
+  throw keepsChanging(store, key);
+}
+
+export function keepsChanging(store: Store, key: string): Failure {
+  return new Failure('conflict', `${key} in ${store.url} keeps changing under us.`, { wayOut: 'Try again.' });
+}
+
+/** Writes an object over whatever is there. It is lost if another writer comes between. */
+export async function overwrite(store: Store, key: string, body: string): Promise<void> {
+  await store.write(key, body, (await store.read(key))?.version);
 }

@@ -57,8 +57,12 @@ function fullBecause({ name, fleet: limits }: Site, fleet: FleetRecord): string 
   const near = rolling.filter(([, { slot }]) => limits.cluster !== undefined && slot?.cluster === limits.cluster);
   const [key, others] = near.length >= limits.maxPerCluster ? ['maxPerCluster', near] : ['maxRollouts', rolling];
   if (key === 'maxRollouts' && rolling.length < (limits.maxRollouts ?? Number.POSITIVE_INFINITY)) return undefined;
+  const [[other] = ['POOL']] = others;
   const cause = `fleet.${key} allows no rollout beside that of ${listed(others.map(([pool]) => pool))}.`;
-  return withWayOut(cause, 'Let that end or abort it, or raise the limit');
+  return withWayOut(
+    cause,
+    `Let that end, or raise the limit. To end it: noderoll abort ${other}, or if that pool is gone: noderoll release ${other}`,
+  );
 }
 
 export function fleetView(site: Site, fleet: FleetRecord): FleetView {
@@ -107,7 +111,7 @@ export async function reportToFleet(site: Site, record: PoolRecord, known?: Flee
   if (!known || change(known)) await updateFleet(site.fleet.store, change);
 }
 
-export function leaveFleet({ name, fleet: { store } }: Site): Promise<void> {
+export function leaveFleet(store: Store, name: string): Promise<void> {
   return updateFleet(store, (fleet) => {
     const { [name]: entry, ...pools } = fleet.pools;
     return entry && { ...fleet, pools };

@@ -1,6 +1,9 @@
 import type { Site } from '../../ports/site.ts';
 import { emptyRecord, type PoolRecord, storedRecordSchema } from '../../rollout/index.ts';
-import { parseDocument, updateDocument } from './documents.ts';
+import { keepsChanging, MOST_TRIES, parseDocument } from './documents.ts';
+import { lostRecord } from './lost-record.ts';
+import { isDamage } from './newer-format.ts';
+import { readSpare } from './spare.ts';
 
 type Place = Pick<Site, 'name' | 'store'>;
 
@@ -21,16 +24,32 @@ export function recordKey(pool: string): string {
   return `pools/${pool}.json`;
 }
 
+/** A pool with no record has never been seen, unless its spare tells of a rollout or a pin. */
+async function recordIn(place: Place, body: string | undefined): Promise<PoolRecord> {
+  const { name, store } = place;
+  if (body === undefined) {
+    const spare = await readSpare(place);
+    if (spare?.rollout || spare?.pin)
+      throw lostRecord(name, `The stored state ${recordKey(name)} in ${store.url} is gone.`, spare);
+    return emptyRecord(name);
+  }
+  try {
+    return parseDocument(store, recordKey(name), body, storedRecordSchema);
+  } catch (error) {
+    throw isDamage(error) ? lostRecord(name, error.message, await readSpare(place)) : error;
+  }
+}
+
 /** `known` spares parsing a record that has not changed. */
-export async function loadRecord({ name, store }: Place, known?: Loaded): Promise<Loaded> {
-  const stored = await store.read(recordKey(name));
+export async function loadRecord(place: Place, known?: Loaded): Promise<Loaded> {
+  const stored = await place.store.read(recordKey(place.name));
   if (stored && stored.body === known?.body) return { ...known, version: stored.version };
-  const record = stored ? parseDocument(store, recordKey(name), stored.body, storedRecordSchema) : emptyRecord(name);
+  const record = await recordIn(place, stored?.body);
   return { record, version: stored?.version, content: contentOf(record), body: stored?.body };
 }
 
 export async function readRecord(place: Place): Promise<PoolRecord> {
-  return (await loadRecord(place)).record;
+  return recordIn(place, (await place.store.read(recordKey(place.name)))?.body);
 }
 
 /** Writes only on change. Undefined if another writer got there first. */
@@ -46,14 +65,17 @@ export async function saveRecord({ name, store }: Place, over: Loaded, next: Poo
 
 /** Changes the record whoever else is writing it, and gives it as it then is. */
 export async function updateRecord(
-  { name, store }: Place,
+  place: Place,
   change: (record: PoolRecord) => PoolRecord | undefined,
 ): Promise<PoolRecord> {
-  let latest = emptyRecord(name);
-  await updateDocument(store, recordKey(name), storedRecordSchema, (current = emptyRecord(name)) => {
-    const next = change(current);
-    latest = next ? { ...next, serial: current.serial + 1 } : current;
-    return next && latest;
-  });
-  return latest;
+  const { name, store } = place;
+  for (let tries = 0; tries < MOST_TRIES; tries += 1) {
+    const stored = await store.read(recordKey(name));
+    const current = await recordIn(place, stored?.body);
+    const changed = change(current);
+    if (!changed) return current;
+    const next = { ...changed, serial: current.serial + 1 };
+    if ((await store.write(recordKey(name), JSON.stringify(next), stored?.version)) !== undefined) return next;
+  }
+  throw keepsChanging(store, recordKey(name));
 }

@@ -19,12 +19,14 @@ export function blankRollout(
   now: number,
 ): Rollout {
   const { cause, by, from, to, forced = false } = event.start;
-  const { pool, policy, fleet, at } = event.observation;
+  const { pool, policy, fleet, at, location, cluster } = event.observation;
   const live = pool.nodes.filter(isLive).map((node) => ({ node }));
   const none = { count: 0, totalMs: 0 };
   return {
     id: idOf(record, now),
     ...{ cause, by, startedAt: now, policy, forced, from, to },
+    location,
+    cluster: cluster && { name: cluster.name, server: cluster.server },
     evenZones: pool.traits.rebalances && isEven(countByZone(pool.zones, live)),
     lifecycle: {
       direction: 'forward',
@@ -64,7 +66,7 @@ export function blankRollout(
 
 /** What the start of a rollout changes in the rest of the record. */
 export function recordAtStart(before: PoolRecord, { cause, from }: Start): PoolRecord {
-  const record = { ...before, rollouts: before.rollouts + 1, failingSince: {}, notices: [] };
+  const record = { ...before, rollouts: before.rollouts + 1, failingSince: {}, notices: [], marksLeft: undefined };
   if (cause !== 'rollback') return { ...record, good: from ?? record.good };
   // From here on the revision is quarantined, so an abort must not take it for the good one.
   return record.previous?.id === from?.id ? { ...record, good: from, previous: undefined } : record;

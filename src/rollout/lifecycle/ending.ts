@@ -43,6 +43,7 @@ export function finish(record: PoolRecord, rollout: Rollout, now: number): Chang
     record: {
       ...withProof(record, rollout),
       rollout: undefined,
+      marksLeft: lifecycle.withoutCluster === 'remove' || undefined,
       last: { ...summaryOf(rollout), endedAt: now, outcome, reason },
     },
     effects: [

@@ -2,6 +2,7 @@ import type { Observation } from '../model/observation.ts';
 import type { Policy } from '../model/policy.ts';
 import type { PoolView, Revision } from '../model/pool.ts';
 import type { Finding } from '../planner/planner.ts';
+import type { Lifecycle } from '../state/lifecycle.ts';
 import type { Cause } from '../state/rollout.ts';
 
 /** What a rollout needs to know of its pool when it changes direction. */
@@ -20,6 +21,7 @@ export interface Start {
   readonly forced?: boolean | undefined;
   /** Nodes to replace whatever their revision. */
   readonly toReplace?: readonly string[];
+  readonly withoutCluster?: Lifecycle['withoutCluster'];
 }
 
 export const STEERING_COMMANDS = ['pause', 'resume', 'approve', 'abort', 'rollback'] as const;
@@ -31,11 +33,16 @@ export type LifecycleEvent =
       readonly kind: 'start';
       readonly start: Start;
       readonly owner: Revision;
-      readonly observation: Pick<Observation, 'pool' | 'policy' | 'fleet' | 'at'>;
+      readonly observation: Pick<Observation, 'pool' | 'policy' | 'fleet' | 'at' | 'location' | 'cluster'>;
     }
   // From people.
-  /** A `resume` with a `policy` goes on under that one. */
-  | { readonly kind: SteeringCommand; readonly by: string; readonly policy?: Policy | undefined }
+  /** A `resume` with a `policy` goes on under that one. `withoutCluster` is for `abort` and `rollback`. */
+  | {
+      readonly kind: SteeringCommand;
+      readonly by: string;
+      readonly policy?: Policy | undefined;
+      readonly withoutCluster?: Lifecycle['withoutCluster'];
+    }
   | { readonly kind: 'fleet-paused'; readonly by: string }
   | { readonly kind: 'fleet-resumed' }
   // From the pool's owner. After `owner-changed` the rollout keeps its own revision; after `take-over` it has the newer.
@@ -48,3 +55,5 @@ export type LifecycleEvent =
   // From the answers to a step's calls.
   | { readonly kind: 'write-denied'; readonly words: string }
   | { readonly kind: 'provider-soak-ended' };
+
+export type CommandEvent = Extract<LifecycleEvent, { kind: SteeringCommand }>;

@@ -1,14 +1,18 @@
 import type { Revision } from '../model/pool.ts';
 import { withWayOut } from '../model/wording.ts';
 import { restingRevision } from '../revisions/owner-intent.ts';
-import { planPin } from '../revisions/pin.ts';
+import { type PinPlan, planPin } from '../revisions/pin.ts';
 import { whyForbidden } from '../revisions/quarantine.ts';
 import { type Change, type JournalLine, log } from '../state/effects.ts';
-import type { Request } from '../state/record.ts';
+import type { PoolRecord, Request } from '../state/record.ts';
+import { restingPin, stuckText } from './idle-pin.ts';
 import { dueReplacements } from './repair.ts';
 import { bringTo, type IdleInput, type Served, serveRollback, tryToBegin } from './starts.ts';
 
 // What an event or a sweep does with an idle pool.
+
+/** Not `done` while the pin needs another step. */
+type Looked = Change & { readonly done: boolean };
 
 function noticeIn({ reply }: Served): JournalLine[] {
   return reply.outcome === 'refused' ? [{ kind: 'refused', text: reply.reason }] : [];
@@ -51,14 +55,32 @@ function tryNewRevision(input: IdleInput, request: Request, resting: Revision): 
   return { ...nothing, notices: [{ kind: 'outdated', text }] };
 }
 
-/** In turn: a newer revision, the pin, and then repair and `maxNodeAge`. Not `done` while the pin needs another step. */
-export function look(input: IdleInput, request: Request): Change & { readonly done: boolean } {
+/** A look ends at a pin that cannot be written. A person is told once, and the next look tries again. */
+function whilePinning(record: PoolRecord, { pin, effects, stuck }: PinPlan, notices: readonly JournalLine[]): Looked {
+  const text = stuckText(
+    'The pool does not launch what it should, and noderoll cannot write its definition.',
+    'start',
+    record.pool,
+  );
+  const giveUp: JournalLine[] = stuck === undefined ? [] : [{ kind: 'refused', text }];
+  const change = { record: { ...record, pin }, effects: stuck === undefined ? effects : [log('note', stuck)] };
+  return { ...telling(change, [...notices, ...giveUp], record.notices), done: stuck !== undefined };
+}
+
+export function lookAtPin(input: IdleInput): Looked {
+  const plan = restingPin(input);
+  if (plan.state === 'pending') return whilePinning(input.record, plan, []);
+  return { record: { ...input.record, pin: plan.pin }, effects: plan.effects, done: true };
+}
+
+/** In turn: a newer revision, the pin, and then repair and `maxNodeAge`. */
+export function look(input: IdleInput, request: Request): Looked {
   const { record, owner, observation, now } = input;
   const { pool, fleet } = observation;
   const providerRollsForbidden =
     pool.upgrade && !owner.pinned && pool.target.id !== record.seen?.id && whyForbidden(record, owner.revision, fleet);
   if (providerRollsForbidden) {
-    const served = serveRollback(input, 'its quarantine');
+    const served = serveRollback(input, { by: 'its quarantine' });
     return { ...telling(served, noticeIn(served)), done: true };
   }
 
@@ -66,9 +88,10 @@ export function look(input: IdleInput, request: Request): Change & { readonly do
   const { notices, ...tried } = tryNewRevision(input, request, resting);
   if (tried.record.rollout) return { ...tried, done: true };
 
-  const { pin, state, effects } = planPin(tried.record, owner, resting, observation, now);
+  const plan = planPin(tried.record, owner, resting, observation, now);
+  if (plan.state === 'pending') return whilePinning(tried.record, plan, notices);
+  const { pin, effects } = plan;
   const pinned = { ...tried.record, pin };
-  if (state === 'pending') return { ...telling({ record: pinned, effects }, notices, record.notices), done: false };
 
   const { failingSince, start, withheld } = dueReplacements({ ...input, record: pinned }, resting, request.by);
   const noted = { ...pinned, failingSince };

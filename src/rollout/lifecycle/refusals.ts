@@ -61,9 +61,12 @@ function whyNotEvent(rollout: Rollout, event: LifecycleEvent): string | undefine
     }
     case 'pause':
     case 'approve':
-    case 'abort':
-    case 'rollback':
       return whyNotCommand(rollout, event.kind);
+    case 'abort':
+    case 'rollback': {
+      const forcesItself = event.withoutCluster && direction === (event.kind === 'abort' ? 'abort' : 'back');
+      return forcesItself ? undefined : whyNotCommand(rollout, event.kind);
+    }
     case 'owner-changed':
     case 'take-over':
       return unless(followsOwner(rollout));

@@ -1,6 +1,7 @@
 import type { Observation } from '../model/observation.ts';
 import { withWayOut } from '../model/wording.ts';
 import type { Answer, PoolRecord, Request } from '../state/record.ts';
+import type { Rollout } from '../state/rollout.ts';
 import { STEERING_COMMANDS, type SteeringCommand } from './events.ts';
 import { caveatsOf, whyNotBegin } from './preflight.ts';
 import { refusalOf } from './refusals.ts';
@@ -18,9 +19,10 @@ export function isSteering(kind: Request['kind']): kind is SteeringCommand {
 }
 
 /** Why a command makes no sense now, with the way out. It is asked when the command is typed, and again by the step. */
-export function objection(record: PoolRecord, kind: Request['kind']): string | undefined {
+export function objection(record: PoolRecord, { kind, force }: Pick<Request, 'kind' | 'force'>): string | undefined {
   if (!isSteering(kind)) return undefined;
-  if (record.rollout || kind !== 'rollback') return refusalOf(record, { kind, by: '' });
+  if (record.rollout || kind !== 'rollback')
+    return refusalOf(record, { kind, by: '', withoutCluster: force ? 'remove' : undefined });
   // On an idle pool, `rollback` starts a rollout of its own.
   return record.good ? undefined : noEarlierRevision(record);
 }
@@ -32,6 +34,28 @@ export function noEarlierRevision({ pool }: PoolRecord): string {
 /** The request that an idle pool serves next: people before events. */
 export function nextRequest({ requests }: PoolRecord): Request | undefined {
   return requests.find(({ kind }) => kind !== 'look') ?? requests[0];
+}
+
+/** A `release` aborts the rollout, and stays in the queue until the pool is idle. */
+export function isBeingReleased({ lifecycle }: Rollout, { at }: Request): boolean {
+  const { direction, withoutCluster, halts } = lifecycle;
+  return direction === 'abort' && withoutCluster !== undefined && halts.every((halt) => halt.at >= at);
+}
+
+export function stopsHarm({ kind }: Request): boolean {
+  return kind === 'pause' || kind === 'abort' || kind === 'rollback' || kind === 'release';
+}
+
+/** Rule 13: whether the next step only stops harm, and so must not wait for the cluster, a probe or a check. */
+export function needsOnlyTheCloud(record: PoolRecord): boolean {
+  const { rollout, seen } = record;
+  const request = nextRequest(record);
+  if (!rollout) return seen !== undefined && request !== undefined && (stopsHarm(request) || request.pinOnly === true);
+  const isWaiting = (one: Request): boolean =>
+    one.kind !== 'look' && !(one.kind === 'release' && isBeingReleased(rollout, one));
+  const first = record.requests.find(isWaiting);
+  const { direction, wayBack } = rollout.lifecycle;
+  return (first !== undefined && stopsHarm(first)) || (direction === 'back' && !wayBack.checked);
 }
 
 export function answered(record: PoolRecord, request: Request, reply: Reply): PoolRecord {

@@ -11,6 +11,7 @@ import type { PoolNodes } from './events.ts';
 const WAITS = {
   skipped: {},
   providerCalls: undefined,
+  failingWrites: undefined,
   stalledSince: undefined,
   launchError: undefined,
   surgeLimit: undefined,

@@ -3,11 +3,12 @@ import { withWayOut } from '../model/wording.ts';
 import type { Change } from '../state/effects.ts';
 import { isHalted } from '../state/halts.ts';
 import { closeRemovals, closeResize } from '../state/ledger.ts';
-import type { PoolRecord } from '../state/record.ts';
+import type { Pin, PoolRecord } from '../state/record.ts';
 import { withJournal } from '../state/recording.ts';
 import { withWork } from '../state/rollout.ts';
 import type { Drain, Work } from '../state/work.ts';
 import { type LifecycleEvent, NO_READ } from './events.ts';
+import { failingAfter } from './failing-writes.ts';
 import { telling } from './look.ts';
 import { answered, refused } from './requests.ts';
 import { showing } from './running.ts';
@@ -83,6 +84,11 @@ function book(before: Work, { action, result }: Report): Work {
   return { ...work, operations: [...work.operations, result.operation] };
 }
 
+function bookPin(pin: Pin | undefined, { action, result }: Report): Pin | undefined {
+  if (!pin?.unseen || (action.kind !== 'pin' && action.kind !== 'point')) return pin;
+  return { ...pin, unseen: { ...pin.unseen, words: 'words' in result ? result.words : undefined } };
+}
+
 function journaled({ record, effects }: Change, now: number): PoolRecord {
   const lines = effects.flatMap((effect) => (effect.kind === 'log' ? [effect.line] : []));
   const rollout =
@@ -102,8 +108,14 @@ export function denialIn(reports: readonly Report[]): string | undefined {
 }
 
 /** Books the answers to a step's actions. What got no answer is left for the next read of the pool to decide. */
-export function bookResults(before: PoolRecord, reports: readonly Report[], now: number): PoolRecord {
-  const rollout = before.rollout && { ...before.rollout, work: reports.reduce(book, before.rollout.work) };
+export function bookResults(stored: PoolRecord, reports: readonly Report[], now: number): PoolRecord {
+  const before = { ...stored, pin: reports.reduce(bookPin, stored.pin) };
+  const rollout =
+    before.rollout &&
+    withWork(before.rollout, {
+      ...reports.reduce(book, before.rollout.work),
+      failingWrites: failingAfter(before.rollout.work, reports, now),
+    });
   const allAnswered = reports.every(({ result }) => result.kind !== 'unanswered');
   const actions = reports.map(({ action }) => action);
   const record = allAnswered
@@ -130,4 +142,21 @@ export function giveUpStepping(before: PoolRecord, error: string, now: number): 
   const text = withWayOut(cause, `Mend that, then run: noderoll resume ${record.pool}`);
   const event = { kind: 'obstacle', cause: 'step-failing', text } as const;
   return journaled(afterEvents({ record, effects: [] }, [event], { now, pool: NO_READ }), now);
+}
+
+/** Ends the rollout of a pool that no longer exists. Nothing is left there to undo. */
+export function endWithoutPool(record: PoolRecord, by: string, now: number): PoolRecord {
+  if (!record.rollout) return record;
+  const events: LifecycleEvent[] = [
+    { kind: 'abort', by: `${by}, since the pool is gone`, withoutCluster: 'keep' },
+    { kind: 'finished' },
+  ];
+  const ended = afterEvents({ record, effects: [] }, events, { now, pool: NO_READ });
+  const lines = ended.effects.flatMap((effect) =>
+    effect.kind === 'log' && effect.line.kind === 'aborted' ? [effect.line] : [],
+  );
+  return withJournal({ ...ended.record, requests: [], lease: undefined }, lines, {
+    at: now,
+    rollout: record.rollout.id,
+  });
 }

@@ -4,7 +4,6 @@ import type { Verdict } from '../health/verdict.ts';
 import type { Observation } from '../model/observation.ts';
 import type { Phase } from '../model/phase.ts';
 import { MINUTE_MS } from '../model/policy.ts';
-import type { PoolView } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
 import { nodePlanner } from '../planner/nodes/node-planner.ts';
@@ -21,6 +20,8 @@ import type { PoolRecord } from '../state/record.ts';
 import { giveUpCommand, goalOf, hasChangedPool, isPartial, type Rollout, withWork } from '../state/rollout.ts';
 import { withOwnerSeen } from './ending.ts';
 import type { LifecycleEvent } from './events.ts';
+import { exhaustedWrite, haltForWrite, namingFailedWrite } from './failing-writes.ts';
+import { asSeenBy, forcedWayOut, withPlace } from './place.ts';
 import { caveatsOf } from './preflight.ts';
 import { steer } from './steering.ts';
 import { afterEvents } from './transition.ts';
@@ -50,13 +51,14 @@ function withRollout({ record, effects }: Change, rollout: Rollout, more: readon
   return { record: { ...record, rollout }, effects: [...effects, ...more], rollout };
 }
 
+function wayBackEvents({ lifecycle }: Rollout, { wayBack }: Observation): LifecycleEvent[] {
+  return wayBack && !lifecycle.wayBack.checked ? [{ kind: 'way-back-checked', obstacle: wayBack.obstacle }] : [];
+}
+
 /** The transitions that a judgement calls for. The gates act under every halt. */
 function gateEvents(rollout: Rollout, judgement: Judgement, observation: Observation): LifecycleEvent[] {
   const { verdict, nodeFailed, retrying, health } = judgement;
-  const { wayBack } = observation;
-  const events: LifecycleEvent[] = [];
-  if (wayBack && !rollout.lifecycle.wayBack.checked)
-    events.push({ kind: 'way-back-checked', obstacle: wayBack.obstacle });
+  const events = wayBackEvents(rollout, observation);
   // A soak that began on an empty pool has soaked nothing.
   const isFirstToServe = health.newNodeServed && !rollout.health.newNodeServed;
   if (isFirstToServe && rollout.lifecycle.soak && !isHaltedBy(rollout, 'needs-approval'))
@@ -73,7 +75,7 @@ function gateEvents(rollout: Rollout, judgement: Judgement, observation: Observa
 function obstacles(
   rollout: Rollout,
   verdict: Verdict,
-  pool: PoolView,
+  { pool, clusterError }: Observation,
   poolName: string,
   now: number,
 ): LifecycleEvent[] {
@@ -84,9 +86,15 @@ function obstacles(
       { kind: 'obstacle', cause: 'conflict', text: withWayOut(pool.conflict, `Then run: noderoll resume ${poolName}`) },
     ];
   }
+  const exhausted = exhaustedWrite(rollout, poolName, now);
+  if (exhausted) return [exhausted];
   if (verdict.kind !== 'blind' || now - (rollout.health.blindSince ?? now) < verdict.patienceMs) return [];
-  const wayOut = `Nothing is blamed on the revision. When that is mended, run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
-  return [{ kind: 'obstacle', cause: 'blind', text: withWayOut(`${verdict.text}.`, wayOut) }];
+  const givingUp =
+    clusterError === undefined
+      ? `To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`
+      : forcedWayOut(rollout, poolName);
+  const wayOut = `Nothing is blamed on the revision. When that is mended, run: noderoll resume ${poolName}. ${givingUp}`;
+  return [{ kind: 'obstacle', cause: 'blind', text: withWayOut(`${verdict.text.replace(/\.$/, '')}.`, wayOut) }];
 }
 
 /** Points the pool at what the rollout needs it to launch. */
@@ -149,7 +157,8 @@ function whileOpen(change: Running, planner: Planner, input: PlanInput, owner: O
   const { nodes, pool, now } = input;
   const { work, effects, findings, activity, counts } = planner.advance(input);
   const planned = { ...input.rollout, work, progress: { ...input.rollout.progress, ...counts } };
-  const after = afterEvents(withRollout(change, planned, effects), findings, { now, pool });
+  const events = findings.map((finding) => namingFailedWrite(finding, planned, input.poolName, now));
+  const after = afterEvents(withRollout(change, planned, effects), events, { now, pool });
   const { rollout } = after.record;
   if (!rollout) return { ...withOwnerSeen(after, planned, owner, pool, now), nodes, atRest: false };
 
@@ -164,7 +173,23 @@ function whileOpen(change: Running, planner: Planner, input: PlanInput, owner: O
   };
 }
 
-export function stepRollout(record: PoolRecord, before: Rollout, observation: Observation, now: number): RolloutStep {
+/** Plans the pin. One that cannot be written halts the rollout. */
+function withPin(
+  change: Running,
+  owner: OwnerIntent,
+  observation: Observation,
+  now: number,
+): Running & Pick<PinPlan, 'state'> {
+  const { record, rollout } = change;
+  const { pin, state, effects, stuck } = pinForRollout(record, rollout, owner, observation, now);
+  const pinned = withRollout({ ...change, record: { ...record, pin } }, rollout, effects);
+  const halts = stuck === undefined ? [] : [haltForWrite(rollout, stuck, record.pool)];
+  return { ...running(afterEvents(pinned, halts, { now, pool: observation.pool })), state };
+}
+
+export function stepRollout(record: PoolRecord, stored: Rollout, read: Observation, now: number): RolloutStep {
+  const before = withPlace(stored, read);
+  const { observation, undrainable } = asSeenBy(before, read);
   const { pool, at: readAt, cluster, workloads, peers } = observation;
   const moment = { now, pool };
 
@@ -182,14 +207,22 @@ export function stepRollout(record: PoolRecord, before: Rollout, observation: Ob
   );
 
   // A step that is steered from outside does nothing else, so that no verdict is lifted before anyone could see it.
-  const steered = running(steer(observed, observed.rollout, owner, observation, now));
+  const steered = running(steer(observed, observed.rollout, owner, read, now));
   if (steered.rollout !== observed.rollout) return lookAgain(steered, before, []);
+  if (read.brief) {
+    const checked = running(afterEvents(steered, wayBackEvents(steered.rollout, read), moment));
+    return lookAgain(
+      checked.rollout.lifecycle.direction === 'back' ? withPin(checked, owner, read, now) : checked,
+      before,
+      [],
+    );
+  }
 
   // Judge, and transition.
   const judgement = judge(steered.rollout, observation, now);
   const { nodes, verdict } = judgement;
   const notes =
-    steered.rollout.health.baseline || !judgement.health.baseline
+    steered.rollout.health.baseline || !judgement.health.baseline || undrainable
       ? []
       : caveatsOf(observation).map((text) => log('note', text));
   const judged = withRollout(steered, { ...steered.rollout, health: judgement.health }, [
@@ -199,15 +232,14 @@ export function stepRollout(record: PoolRecord, before: Rollout, observation: Ob
   const gated = running(afterEvents(judged, gateEvents(steered.rollout, judgement, observation), moment));
   if (judgement.retrying || gated.rollout.lifecycle.direction !== before.lifecycle.direction)
     return lookAgain(gated, before, nodes);
-  const moved = running(afterEvents(gated, obstacles(gated.rollout, verdict, pool, record.pool, now), moment));
+  const moved = running(afterEvents(gated, obstacles(gated.rollout, verdict, observation, record.pool, now), moment));
 
   // Plan: first what the pool launches, and then its nodes.
-  const { rollout } = moved;
-  const { pin, state, effects } = pinForRollout(moved.record, rollout, owner, observation, now);
-  const pinned = withRollout({ ...moved, record: { ...moved.record, pin } }, rollout, effects);
+  const pinned = withPin(moved, owner, observation, now);
+  const { rollout, state, effects } = pinned;
   const keepsHours = rollout.lifecycle.direction === 'forward' && !rollout.forced && rollout.cause !== 'repair';
   const input: PlanInput = {
-    ...{ poolName: record.pool, rollout, now, pool, readAt, nodes, cluster, workloads, peers },
+    ...{ poolName: record.pool, rollout, now, pool, readAt, nodes, cluster, workloads, peers, undrainable },
     clusterAnswers: observation.clusterError === undefined,
     size: sizeOf(ledger),
     // A halted rollout launches nothing of its own, so it need not wait for the pin.

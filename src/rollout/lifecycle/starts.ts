@@ -8,7 +8,7 @@ import { quarantine, whyForbidden } from '../revisions/quarantine.ts';
 import type { Change } from '../state/effects.ts';
 import type { PoolRecord, Request } from '../state/record.ts';
 import type { Start } from './events.ts';
-import { overLimit, whyNotBegin, wrongCluster } from './preflight.ts';
+import { overLimit, whyNotBegin } from './preflight.ts';
 import { noEarlierRevision, type Reply, refused } from './requests.ts';
 import { afterEvents } from './transition.ts';
 
@@ -107,7 +107,7 @@ export function serveStart(input: IdleInput, request: Request): Served {
 }
 
 /** Goes back from what an idle pool launches, and quarantines that. */
-export function serveRollback(input: IdleInput, by: string): Served {
+export function serveRollback(input: IdleInput, { by, force }: Pick<Request, 'by' | 'force'>): Served {
   const { record, observation, now } = input;
   const { pool, wayBack, policy, fleet } = observation;
   const from = rollbackDestination(record, pool.target);
@@ -116,9 +116,15 @@ export function serveRollback(input: IdleInput, by: string): Served {
     const cause = `There is no way back to ${from.label}: ${wayBack.obstacle}.`;
     return refuse(input, withWayOut(cause, `Run: noderoll start ${record.pool} --to REVISION`));
   }
-  const reason = pool.conflict ?? overLimit(pool, policy) ?? wrongCluster(observation);
+  const reason = pool.conflict ?? overLimit(pool, policy);
   if (reason) return refuse(input, reason);
-  const begun = begin(input, { cause: 'rollback', by, from, to: pool.target });
+  const begun = begin(input, {
+    cause: 'rollback',
+    by,
+    from,
+    to: pool.target,
+    withoutCluster: force ? 'remove' : undefined,
+  });
   if (whyForbidden(begun.record, pool.target, fleet)) return begun;
   return { ...begun, record: quarantine(begun.record, pool.target, from, `${by} rolled it back`, now) };
 }

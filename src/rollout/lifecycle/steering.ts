@@ -4,13 +4,14 @@ import { withWayOut } from '../model/wording.ts';
 import type { OwnerIntent } from '../revisions/owner-intent.ts';
 import { whyForbidden } from '../revisions/quarantine.ts';
 import { type Change, log } from '../state/effects.ts';
-import { isHalted } from '../state/halts.ts';
+import { haltText, isHalted } from '../state/halts.ts';
 import { reflects } from '../state/ledger.ts';
 import type { PoolRecord, Request } from '../state/record.ts';
 import { goalOf, type Rollout } from '../state/rollout.ts';
 import { type LifecycleEvent, NO_READ } from './events.ts';
+import { forcedWayOut, otherCluster } from './place.ts';
 import { followsOwner } from './refusals.ts';
-import { answered, examined, type Reply, refused } from './requests.ts';
+import { answered, examined, isBeingReleased, type Reply, refused, stopsHarm } from './requests.ts';
 import { afterEvents, type Moment, transition } from './transition.ts';
 
 // What comes to a running rollout from outside: the fleet's pause, people's commands, and the owner's newer revision.
@@ -57,21 +58,35 @@ function serveRequest({ record, effects }: Change, request: Request, observation
   const { kind, by } = request;
   const replying = (reply: Reply): Change => ({ record: answered(record, request, reply), effects });
   if (!rollout) return { record, effects };
+  const elsewhere = otherCluster(rollout, observation);
+  const needsOwnCluster = kind === 'start' || kind === 'resume' || kind === 'approve';
+  if (elsewhere && needsOwnCluster) {
+    const wayOut = `${elsewhere}, and run: noderoll ${kind} ${record.pool}. ${forcedWayOut(rollout, record.pool)}`;
+    return replying({ ...refused(wayOut), rollout: rollout.id });
+  }
   if (kind === 'start' || kind === 'look') return replying(attach(rollout, record.pool, observation));
   if (kind === 'examine') return replying(examined(observation));
   const pausedWithFleet = request.mayBeFleets && by === rollout.lifecycle.fleetPausedBy;
   if (pausedWithFleet) return replying({ outcome: 'done', reason: kind, rollout: rollout.id });
-  // A `release` aborts the rollout, and stays in the queue until the pool is idle.
-  if (kind === 'release' && rollout.lifecycle.direction === 'abort') return { record, effects };
+  if (kind === 'release' && isBeingReleased(rollout, request))
+    return isHalted(rollout) ? replying(refused(haltText(rollout))) : { record, effects };
 
   const policy = request.reconfigure ? observation.policy : undefined;
-  const next = transition(record, { kind: kind === 'release' ? 'abort' : kind, by, policy }, moment);
+  const withoutCluster = kind === 'release' ? 'keep' : request.force ? 'remove' : undefined;
+  const next = transition(record, { kind: kind === 'release' ? 'abort' : kind, by, policy, withoutCluster }, moment);
   if (next.kind === 'refused') return replying(refused(next.reason));
   const done: Reply = { outcome: 'done', reason: kind, rollout: rollout.id };
+  const typed = `${kind}${policy ? ' --reconfigure' : ''}${request.force ? ' --force' : ''}`;
   return {
     record: kind === 'release' ? next.record : answered(next.record, request, done),
-    effects: [...effects, log('command', `${kind}${policy ? ' --reconfigure' : ''} by ${by}`), ...next.effects],
+    effects: [...effects, log('command', `${typed} by ${by}`), ...next.effects],
   };
+}
+
+/** A brief step takes the commands that stop harm, up to the first that needs more. */
+function requestsToServe({ requests }: PoolRecord, { brief }: Observation): readonly Request[] {
+  const end = brief ? requests.findIndex((request) => !stopsHarm(request) && request.kind !== 'look') : -1;
+  return end < 0 ? requests : requests.slice(0, end);
 }
 
 /** The fleet comes first, so that a `rollback` or `abort` typed in a paused fleet is carried out. */
@@ -84,7 +99,7 @@ export function steer(
 ): Change {
   const moment = { now, pool: observation.pool };
   const seen = afterEvents(start, fleetEvents(rollout, observation.fleet.pausedBy), moment);
-  const served = start.record.requests.reduce(
+  const served = requestsToServe(start.record, observation).reduce(
     (change, request) => serveRequest(change, request, observation, moment),
     seen,
   );

@@ -11,7 +11,7 @@ import { giveUpCommand, hasChangedPool, isPartial, isTrial, type Rollout, withWo
 import { nextStage, stagesOf } from '../state/stages.ts';
 import { blankRollout, openingOf, recordAtStart } from './beginning.ts';
 import { finish } from './ending.ts';
-import { type LifecycleEvent, NO_READ, type PoolNodes } from './events.ts';
+import { type CommandEvent, type LifecycleEvent, NO_READ, type PoolNodes } from './events.ts';
 import { refusalOf, resumable } from './refusals.ts';
 import { resetForDirection, resetForGoingOn, resetForLifted, resetForRevision } from './resets.ts';
 
@@ -102,6 +102,7 @@ function turnTo(before: Rollout, direction: Direction, reason: string | undefine
     checkpointsPassed: 0,
     undrainable: undefined,
     unproven: undefined,
+    withoutCluster: undefined,
   });
   const mayStay = pool.nodes.filter(({ state, revision }) => state !== 'spare' && !isWrongRevision(reset, revision));
   const turned = set(reset, { nodesBefore: pool === NO_READ ? undefined : mayStay.map(({ id }) => id) });
@@ -123,6 +124,15 @@ function rollBack(rollout: Rollout, reason: string, { pool, now }: Moment): Move
 
 function abort(rollout: Rollout, reason: string, { pool, now }: Moment): Moved {
   return moved(turnTo(lift(rollout, HALT_CAUSES, now), 'abort', reason, pool));
+}
+
+/** A rollback that is forced while it runs already only loses its halts. */
+function turnAround(rollout: Rollout, { kind, by, withoutCluster }: CommandEvent, moment: Moment): Moved {
+  const goesBack = rollout.lifecycle.direction === 'back';
+  const back = (): Moved =>
+    goesBack ? moved(lift(rollout, HALT_CAUSES, moment.now)) : rollBack(rollout, `${by} asked for it`, moment);
+  const turned = kind === 'abort' ? abort(rollout, `aborted by ${by}`, moment) : back();
+  return { ...turned, rollout: set(turned.rollout, { withoutCluster }) };
 }
 
 /** The halts that are about one revision, and so end when another takes over. */
@@ -229,9 +239,8 @@ function move(rollout: Rollout, event: RunningEvent, poolName: string, moment: M
     case 'approve':
       return moved(set(lift(rollout, ['needs-approval'], now), { approved: true }));
     case 'abort':
-      return abort(rollout, `aborted by ${event.by}`, moment);
     case 'rollback':
-      return rollBack(rollout, `${event.by} asked for it`, moment);
+      return turnAround(rollout, event, moment);
     case 'fleet-paused':
       return haltForFleet(set(rollout, { fleetPausedBy: event.by }), now);
     case 'fleet-resumed':
@@ -276,19 +285,20 @@ function move(rollout: Rollout, event: RunningEvent, poolName: string, moment: M
 
 /** Why the event quarantines the rollout's revision, if it does (rule 6). */
 function blameIn(rollout: Rollout, event: RunningEvent): string | undefined {
-  if (event.kind === 'rollback') return `${event.by} rolled it back`;
+  if (event.kind === 'rollback')
+    return rollout.lifecycle.direction === 'back' ? undefined : `${event.by} rolled it back`;
   return event.kind === 'gate-failed' && blamesRevision(rollout) ? event.text : undefined;
 }
 
 /** Records a new rollout. It changes nothing in the pool yet: the next step checks the way back first. */
 function begin(record: PoolRecord, event: Extract<LifecycleEvent, { kind: 'start' }>, { pool, now }: Moment): Change {
-  const { cause, by, toReplace = [] } = event.start;
+  const { cause, by, toReplace = [], withoutCluster } = event.start;
   const blank = withWork(blankRollout(record, event, now), { toReplace });
   const turned =
     cause === 'rollback'
       ? turnTo(blank, 'back', `${by} asked for it`, pool)
       : turnTo(blank, 'forward', undefined, pool);
-  const opened = moved(turned, log('started', openingOf(turned, event.owner)), wake(0));
+  const opened = moved(set(turned, { withoutCluster }), log('started', openingOf(turned, event.owner)), wake(0));
   const { rollout, effects } = cause === 'rollback' ? opened : andThen(opened, (begun) => haltForFleet(begun, now));
   return { record: { ...recordAtStart(record, event.start), rollout }, effects };
 }

@@ -36,13 +36,15 @@ export type Action = PoolAction | ClusterAction;
 /** What became of an action. */
 export type Result =
   | { readonly kind: 'done'; readonly operation?: Json | undefined }
-  /** Not sent, or turned down for now. It changed nothing. */
+  /** Not sent, or an eviction that must wait. It changed nothing. */
   | { readonly kind: 'later'; readonly words?: string }
+  /** Failed for a reason that may pass, such as throttling. It changed nothing. */
+  | { readonly kind: 'failed'; readonly words: string }
   | { readonly kind: 'no-capacity'; readonly words: string }
   /** Turned down for a reason that only a person can mend. It changed nothing. */
   | { readonly kind: 'rejected'; readonly words: string }
   /** It may have been applied, or may be yet. */
-  | { readonly kind: 'unanswered' };
+  | { readonly kind: 'unanswered'; readonly words: string };
 
 export interface Report {
   readonly action: Action;

@@ -56,6 +56,8 @@ export interface ClusterNode extends NodeRef {
 export interface ClusterView {
   /** The context or cluster, for messages. */
   readonly name: string;
+  /** Its address, which tells two clusters of one name apart. */
+  readonly server?: string | undefined;
   readonly version: string;
   /** By the id of the pool's node. */
   readonly nodes: ReadonlyMap<string, ClusterNode>;
@@ -176,4 +178,9 @@ export function isSystemPod({ kind }: Pod): boolean {
 /** As for `kubectl drain`: DaemonSet and mirror pods stay, and finished ones have nothing to lose. */
 export function mustMove(pod: Pod): boolean {
   return !isSystemPod(pod) && pod.phase !== 'finished';
+}
+
+/** The Nodes that have any trace of ours. */
+export function markedNodes({ nodes, strays }: ClusterView): ClusterNode[] {
+  return [...nodes.values(), ...strays].filter(({ touched }) => touched);
 }

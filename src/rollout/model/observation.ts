@@ -22,8 +22,14 @@ export interface Observation {
   /** When the pool was read. */
   readonly at: number;
   readonly pool: PoolView;
-  /** What the owner's definition would launch, while we keep a pin. */
+  /** What `Site.locate` gives. */
+  readonly location?: string | undefined;
+  /** Rule 13: only the pool and the store were read, for a step that does nothing but stop harm. */
+  readonly brief?: boolean | undefined;
+  /** What the owner's definition would launch, while the pool may have our pin in its place. */
   readonly floating?: Revision | undefined;
+  /** Read for a `release`: the owner's definition names that revision and no other. */
+  readonly ownersIsFixed?: boolean | undefined;
   /** What `start --to` names, or why it names nothing. */
   readonly named?: Revision | string | undefined;
   /** Present if the way back was checked. */

@@ -96,6 +96,8 @@ export interface UpgradeView {
   /** The provider's own words for its phase or its failure. */
   readonly detail: string;
   readonly cancels: boolean;
+  /** The pool takes a definition without replacing a node, so a pin can be lifted. */
+  readonly points?: boolean | undefined;
   /** How its guarantees fall short of ours, a sentence each, for `plan`. */
   readonly weaker: readonly string[];
 }

@@ -1,6 +1,7 @@
 import type { AssessedNode } from '../health/assess.ts';
 import type { ClusterView, Peer, Workload, WorkloadKey } from '../model/cluster.ts';
 import type { PoolView } from '../model/pool.ts';
+import type { Lifecycle } from '../state/lifecycle.ts';
 import { type Rollout, withWork } from '../state/rollout.ts';
 import type { Work } from '../state/work.ts';
 
@@ -16,6 +17,8 @@ export interface PlanInput {
   readonly cluster: ClusterView | undefined;
   /** False while the API server is out of reach. `cluster` is then undefined, though there is one. */
   readonly clusterAnswers: boolean;
+  /** Set if it is out of reach, and a person has said what becomes of machines. The pool is then planned as if it had none. */
+  readonly undrainable: Lifecycle['withoutCluster'];
   readonly workloads: ReadonlyMap<WorkloadKey, Workload>;
   readonly peers: ReadonlyMap<WorkloadKey, readonly Peer[]>;
   /** The pool's own size, without our surge. */

@@ -27,17 +27,34 @@ export function restingRevision(record: PoolRecord, owner: OwnerIntent, fleet: F
   return keptOut && record.good && record.good.source !== null ? record.good : owner.revision;
 }
 
+/** Who writes a pool's definition: we do, or its provider, which may or may not let us give the owner's back. */
+export type Writer = 'us' | 'provider' | 'provider-and-us';
+
+/** Whether an idle pool's pin must be set, moved or lifted. */
+export function pinIsDue(
+  record: PoolRecord,
+  head: PoolHead,
+  owner: OwnerIntent,
+  fleet: FleetView,
+  writer: Writer,
+): boolean {
+  const resting = restingRevision(record, owner, fleet);
+  const isOver = resting.id === owner.revision.id && record.pin !== undefined;
+  if (writer === 'us') return isOver || resting.id !== head.target.id;
+  return isOver && (!owner.pinned || writer === 'provider-and-us');
+}
+
 /** Whether a step would find anything to do about the definition of an idle pool. It needs no list of nodes. */
 export function callsForLook(
   record: PoolRecord,
   head: PoolHead,
   owner: OwnerIntent,
   fleet: FleetView,
-  supervised: boolean,
+  writer: Writer,
 ): boolean {
   const resting = restingRevision(record, owner, fleet);
   const isOwners = resting.id === owner.revision.id;
   if (isOwners && owner.revision.id !== record.seen?.id) return true;
-  if (supervised) return !owner.pinned && (record.pin !== undefined || head.target.id !== record.seen?.id);
-  return resting.id !== head.target.id || (isOwners && record.pin !== undefined);
+  const providerMoved = !owner.pinned && (record.pin !== undefined || head.target.id !== record.seen?.id);
+  return (writer !== 'us' && providerMoved) || pinIsDue(record, head, owner, fleet, writer);
 }

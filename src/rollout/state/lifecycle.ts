@@ -50,6 +50,8 @@ export const lifecycleSchema = fields({
   undrainable: z.int().optional(),
   /** The last soak ended before any new node had served, as in an empty pool, so it proved nothing. */
   unproven: z.literal(true).optional(),
+  /** While the cluster is out of reach, machines that must go are removed undrained (`--force`) or kept (`release`). */
+  withoutCluster: z.enum(['remove', 'keep']).optional(),
   /** Time spent soaking or halted. */
   waitedMs: z.number(),
 });

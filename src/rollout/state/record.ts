@@ -16,6 +16,8 @@ const requestSchema = z.object({
   to: z.string().optional(),
   force: z.boolean().optional(),
   refresh: z.boolean().optional(),
+  /** With `look`: bring the pin up to date, and start nothing. */
+  pinOnly: z.boolean().optional(),
   /** With `resume`: go on under the config's present policy. */
   reconfigure: z.boolean().optional(),
   /** Format 1 filed the same request for `pause POOL` and for `pause --all`. */
@@ -45,6 +47,8 @@ const pinSchema = z.object({
   definition: jsonSchema,
   /** Our definition, once a read has shown it. */
   seenAs: z.string().optional(),
+  /** Our writes of one definition that no read has shown yet, with the last answer if that was a failure. */
+  unseen: z.object({ of: z.string(), since: time, times: z.int(), words: z.string().optional() }).optional(),
   changedAt: time,
 });
 export type Pin = z.infer<typeof pinSchema>;
@@ -87,6 +91,8 @@ export const recordSchema = fields({
   failingSince: byId(time),
   /** Between rollouts: what a person has been told and still holds, so that a sweep does not repeat it. */
   notices: listOf(z.string()),
+  /** The last rollout was forced to its end without its cluster, so Nodes may still have our marks. */
+  marksLeft: z.literal(true).optional(),
   rollout: rolloutSchema.optional(),
 });
 export type PoolRecord = z.infer<typeof recordSchema>;

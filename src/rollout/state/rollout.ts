@@ -33,6 +33,9 @@ export const rolloutSchema = fields({
   to: revisionSchema,
   /** The pool rebalances by itself, and its zones were even at the start: they must end so. */
   evenZones: z.boolean(),
+  /** Where it runs. Each part is noted when it is first seen. */
+  location: z.string().optional(),
+  cluster: fields({ name: z.string(), server: z.string().optional() }).optional(),
   lifecycle: lifecycleSchema,
   health: healthSchema,
   work: workSchema,

@@ -66,6 +66,10 @@ export const providerCallsSchema = fields({ at: time, times: z.int(), left: z.in
 const displacedSchema = fields({ lackedBefore: z.int(), had: z.int().optional(), since: time });
 export type Displaced = z.infer<typeof displacedSchema>;
 
+/** One kind of write that has failed `times` in a row, last `at`. */
+const failingWriteSchema = fields({ since: time, at: time, times: z.int(), answered: z.boolean(), words: z.string() });
+export type FailingWrite = z.infer<typeof failingWriteSchema>;
+
 /** The replacing itself. A planner gives the next value, and `transition` resets parts of it. */
 export const workSchema = fields({
   ledger: ledgerSchema,
@@ -92,6 +96,8 @@ export const workSchema = fields({
   /** The cloud's handles for our writes that are still running. */
   operations: listOf(jsonSchema),
   lastWriteAt: time,
+  /** By the kind of action. */
+  failingWrites: byId(failingWriteSchema).optional(),
   /** Since when nothing is in flight and nothing can begin. */
   stalledSince: time.optional(),
   launchError: z.string().optional(),

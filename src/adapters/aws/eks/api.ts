@@ -1,6 +1,6 @@
 import type { Nodegroup, NodegroupUpdateConfig, Update, UpdateNodegroupVersionRequest } from '@aws-sdk/client-eks';
 import pMap from 'p-map';
-import { Failure } from '../../../ports/failure.ts';
+import { asPoolGone, Failure } from '../../../ports/failure.ts';
 import type { Attempt } from '../../../ports/pool.ts';
 import { digest } from '../../digest.ts';
 import type { Account } from '../account.ts';
@@ -24,9 +24,9 @@ export class NodeGroupApi {
   }
 
   async describe(): Promise<Nodegroup> {
-    const { nodegroup } = await this.#eks.call('DescribeNodegroup', this.subject, (eks, sdk) =>
-      eks.send(new sdk.DescribeNodegroupCommand(this.#names)),
-    );
+    const { nodegroup } = await this.#eks
+      .call('DescribeNodegroup', this.subject, (eks, sdk) => eks.send(new sdk.DescribeNodegroupCommand(this.#names)))
+      .catch(asPoolGone);
     if (nodegroup) return nodegroup;
     throw new Failure('unanswered', `${this.subject}: EKS described nothing`, { wayOut: 'Try again.' });
   }
@@ -41,7 +41,7 @@ export class NodeGroupApi {
           return { ...page, NextToken: page.nextToken };
         }),
       (page) => page.updateIds,
-    );
+    ).catch(asPoolGone);
     const read = async (updateId: string): Promise<Update[]> => {
       const ended = this.#ended.get(updateId);
       if (ended) return [ended];

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { Failure, unless } from '../../../ports/failure.ts';
+import { asPoolGone, PoolGone, unless } from '../../../ports/failure.ts';
 import type { PoolNode, Revision } from '../../../rollout/model/pool.ts';
 import { clusterOf, type GkeAddress } from '../addresses.ts';
 import type { Catalog } from '../catalog.ts';
@@ -54,7 +54,7 @@ export class GkeReader {
   }
 
   async survey(signal?: AbortSignal): Promise<Survey> {
-    const cluster = await readCluster(this.#catalog.api, clusterOf(this.#address), signal);
+    const cluster = await readCluster(this.#catalog.api, clusterOf(this.#address), signal).catch(asPoolGone);
     const parts = await pMap(this.#poolsOf(cluster), (pool) => this.#partOf(pool, signal), AT_ONCE);
     const target = highest(parts.map(({ build }) => build)) ?? { version: cluster.currentMasterVersion };
     return { cluster, parts, target };
@@ -96,9 +96,10 @@ export class GkeReader {
     const name = nameOf(this.#address.nodePool);
     const pool = nodePools.find((one) => one.name === name);
     if (pool) return [pool];
-    throw new Failure('missing', `GKE cluster ${clusterOf(this.#address)} has no node pool ${name}.`, {
-      wayOut: `Its node pools are: ${nodePools.map((one) => one.name).join(', ') || 'none'}.`,
-    });
+    throw new PoolGone(
+      `GKE cluster ${clusterOf(this.#address)} has no node pool ${name}.`,
+      `Its node pools are: ${nodePools.map((one) => one.name).join(', ') || 'none'}.`,
+    );
   }
 
   #narrow(build: Build): Build {

@@ -28,7 +28,10 @@ function fitting({ rollout, size, pool }: PlanInput, limits: StepLimits, present
 function removals(input: PlanInput, kind: 'replace' | 'retire', going: readonly AssessedNode[]): Effect[] {
   const { removeAtOnce } = input.pool.traits;
   const refills = kind === 'replace' && input.nodes.length <= input.rollout.work.ledger.desired;
-  const state = input.cluster ? 'drained' : 'not drained, since no kubernetes is set';
+  const undrainedSince = input.undrainable
+    ? 'the cluster is out of reach and --force was given'
+    : 'no kubernetes is set';
+  const state = input.cluster ? 'drained' : `not drained, since ${undrainedSince}`;
   const text = refills ? `${state}; a new node takes its place` : state;
   return Array.from({ length: Math.min(CALLS_A_STEP, Math.ceil(going.length / removeAtOnce)) }, (_, call) => {
     const nodes = going.slice(call * removeAtOnce, (call + 1) * removeAtOnce).map(({ node }) => node);

@@ -16,7 +16,11 @@ export interface NodeSets {
 }
 
 /** Why a node is left alone, if it is. */
-export function whySkipped({ rollout: { work }, pool }: PlanInput, { node }: AssessedNode): string | undefined {
+export function whySkipped(
+  { rollout: { work }, pool, undrainable }: PlanInput,
+  { node }: AssessedNode,
+): string | undefined {
+  if (undrainable === 'keep') return 'its cluster is out of reach';
   const isProtected = pool.traits.protection !== 'automatic' && node.protected;
   const byOthers = isProtected && (work.undo.protectedExcept?.includes(node.id) ?? true);
   return (

@@ -1,0 +1,99 @@
+import pMap from 'p-map';
+import { explain, Failure, PoolGone } from '../ports/failure.ts';
+import type { Site } from '../ports/site.ts';
+import type { Store } from '../ports/store.ts';
+import {
+  counted,
+  emptyRecord,
+  endWithoutPool,
+  isLive,
+  listed,
+  MINUTE_MS,
+  markedNodes,
+  PLAIN_QUESTION,
+  type PoolNode,
+  type PoolRecord,
+  type PoolView,
+} from '../rollout/index.ts';
+import { locate } from './step/observe.ts';
+import { flush } from './step/outbox.ts';
+import { memoryOf } from './step/owner.ts';
+import { leaveFleet } from './store/fleet.ts';
+import { recordKey, updateRecord } from './store/records.ts';
+import { spareKey } from './store/spare.ts';
+
+// The parts of `release` that need no step, and so work when the pool, its cluster or its record is gone.
+
+/** The history stays. The spare goes first, or the missing record would count as lost. */
+export async function forgetPool(name: string, store: Store, fleetStore: Store): Promise<void> {
+  await leaveFleet(fleetStore, name);
+  await store.remove(spareKey(name));
+  await store.remove(recordKey(name));
+}
+
+/** After a `release` was served. */
+export function forget({ name, store, fleet }: Site): Promise<void> {
+  return forgetPool(name, store, fleet.store);
+}
+
+/** Ends the rollout if the pool has been deleted, and says whether it has. In another account it only seems so. */
+export async function endIfGone(site: Site, known: PoolRecord | undefined, by: string): Promise<boolean> {
+  const record = known ?? emptyRecord(site.name);
+  try {
+    await locate(site, record);
+    await (await site.pool()).head(memoryOf(record));
+    return false;
+  } catch (error) {
+    // A cloud runner may reach a pool that this person's own credentials do not.
+    if (!(error instanceof Failure) || (error.kind === 'refused' && !site.workflow)) throw error;
+    if (!(error instanceof PoolGone)) return false;
+  }
+  if (record.rollout)
+    await (await flush(site, await updateRecord(site, (current) => endWithoutPool(current, by, site.clock.now()))))
+      .sent;
+  return true;
+}
+
+/** We mark no node that someone else has protected, so the protection of a marked one is ours. */
+async function liftProtection(site: Site, view: PoolView, marked: readonly PoolNode[]): Promise<string[]> {
+  const pool = await site.pool();
+  const isSafe = view.traits.protection === 'available' && view.nodes.filter(isLive).length <= view.desired;
+  const ours = isSafe ? marked.filter((node) => node.protected) : [];
+  if (pool.kind === 'nodes' && ours.length > 0)
+    await pool.protect(ours, false, {
+      id: `${site.name}/release-${site.clock.now()}`,
+      signal: site.clock.timeout(MINUTE_MS),
+    });
+  const others = view.nodes.filter((node) => node.protected && !ours.includes(node)).map(({ id }) => id);
+  const unsure = [
+    `its size of ${view.desired}${view.maximum === undefined ? '' : ` and maximum of ${view.maximum}`}`,
+    ...view.settings.flatMap(({ key, value, needed }) => (value === needed ? [`${key}: ${value}`] : [])),
+    ...(others.length > 0 ? [`the protection of ${listed(others)}`] : []),
+  ];
+  return [`With no record, nothing tells whether these are ours, so check them: ${unsure.join('; ')}.`];
+}
+
+/** Takes our marks off every Node that still has them. Gives what a person should know. */
+export async function takeMarksOff(
+  site: Site,
+  { poolIsGone, hasRecord }: { poolIsGone: boolean; hasRecord: boolean },
+): Promise<string[]> {
+  if (!site.cluster) return [];
+  try {
+    const view = poolIsGone ? undefined : await (await site.pool()).observe(PLAIN_QUESTION);
+    const api = await site.cluster();
+    const cluster = await api.nodes(view?.nodes ?? []);
+    const marked = markedNodes(cluster);
+    if (marked.length === 0) return [];
+    const machines = view?.nodes.filter(({ id }) => cluster.nodes.get(id)?.touched) ?? [];
+    const unsure = view && !hasRecord ? await liftProtection(site, view, machines) : [];
+    await pMap(marked, (node) => api.mark(node, [], site.clock.timeout(MINUTE_MS)), { concurrency: 16 });
+    return [`Our marks were taken off ${counted(marked.length, 'Node')}.`, ...unsure];
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return [
+      `Its Nodes may still have our marks: ${explain(error)}`,
+      `If the cluster comes back, run again: noderoll release ${site.name}`,
+    ];
+  }
+}

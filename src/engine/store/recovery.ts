@@ -1,0 +1,60 @@
+import { Failure, unless } from '../../ports/failure.ts';
+import type { Site } from '../../ports/site.ts';
+import type { PoolRecord } from '../../rollout/index.ts';
+import { overwrite } from './documents.ts';
+import { readHistory } from './history.ts';
+import { lostRecord } from './lost-record.ts';
+import { isDamage } from './newer-format.ts';
+import { readRecord, recordKey } from './records.ts';
+import { readSpare, writeSpare } from './spare.ts';
+
+/** The history takes only entries that are numbered above its last, and the spare does not know how far that got. */
+const ENTRIES_SKIPPED = 100_000;
+
+/** Fails if the record that had `before`'s rollout has vanished. What we remember of it becomes the spare. */
+export async function refuseVanished(site: Site, before: PoolRecord | undefined, now: PoolRecord): Promise<void> {
+  if (!before?.rollout || now.rollouts >= before.rollouts) return;
+  const { id } = before.rollout;
+  const ended = (await readHistory(site, id, now).catch(unless('corrupt')))?.summary.outcome;
+  if (ended) throw new Failure('refused', `Rollout ${id} has ended (${ended}), and the pool was released.`);
+  await writeSpare(site, before);
+  throw lostRecord(site.name, `The stored state ${recordKey(site.name)} in ${site.store.url} is gone.`, before);
+}
+
+/**
+ * For the commands that stop harm: puts the spare in the place of a record that is lost, and keeps a damaged one aside.
+ * Gives the record, or the damage if there is no spare.
+ */
+export async function recoverRecord(
+  site: Pick<Site, 'name' | 'store' | 'log' | 'clock'>,
+): Promise<PoolRecord | Failure> {
+  const { name, store } = site;
+  const found = await readRecord(site).catch((error: unknown) => {
+    if (isDamage(error)) return error;
+    throw error;
+  });
+  // A sweep may have adopted the pool afresh since.
+  if (!(found instanceof Failure) && (found.rollouts > 0 || found.pin)) return found;
+  const spare = await readSpare(site);
+  if (!spare || !(found instanceof Failure || spare.rollout)) return found;
+
+  const stored = await store.read(recordKey(name));
+  if (stored && found instanceof Failure) await overwrite(store, `damaged/${name}.json`, stored.body);
+  const record = {
+    ...spare,
+    entries: spare.entries + ENTRIES_SKIPPED,
+    generation: spare.generation + 1,
+    journal: [],
+    requests: [],
+    driver: undefined,
+  };
+  await store.write(recordKey(name), JSON.stringify(record), stored?.version);
+  site.log({
+    level: 'warn',
+    at: site.clock.now(),
+    pool: name,
+    kind: 'note',
+    text: 'its record was lost; going on from the spare copy',
+  });
+  return readRecord(site);
+}

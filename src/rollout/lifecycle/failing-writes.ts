@@ -1,0 +1,59 @@
+import type { Report } from '../model/action.ts';
+import { unlessEmpty } from '../model/by-id.ts';
+import { MINUTE_MS } from '../model/policy.ts';
+import { lasting, withWayOut } from '../model/wording.ts';
+import type { Finding } from '../planner/planner.ts';
+import { giveUpCommand, type Rollout } from '../state/rollout.ts';
+import type { FailingWrite, Work } from '../state/work.ts';
+
+// Rule 14: a write that keeps failing ends in a halt that names it. The pin keeps its own count.
+
+const MOST_FAILURES = 5;
+/** "Busy" and "slow down" are answers, and another's operation on the pool may take a while. */
+const PATIENCE_MS = { answered: 10 * MINUTE_MS, unanswered: 2 * MINUTE_MS };
+
+/** The failures in a row of each kind of write, after one more step. One that works ends the row. */
+export function failingAfter({ failingWrites }: Work, reports: readonly Report[], now: number): Work['failingWrites'] {
+  const rows = { ...failingWrites };
+  for (const { action, result } of reports) {
+    if ((result.kind !== 'failed' && result.kind !== 'unanswered') || action.kind === 'pin' || action.kind === 'point')
+      continue;
+    const { since = now, times = 0 } = failingWrites?.[action.kind] ?? {};
+    rows[action.kind] = { since, at: now, times: times + 1, answered: result.kind === 'failed', words: result.words };
+  }
+  for (const { action, result } of reports) if (result.kind === 'done') delete rows[action.kind];
+  return unlessEmpty(rows);
+}
+
+function recentOf({ work }: Rollout, now: number): FailingWrite[] {
+  return Object.values(work.failingWrites ?? {}).filter(({ at }) => now - at < MINUTE_MS);
+}
+
+export function haltForWrite(rollout: Rollout, cause: string, poolName: string): Finding {
+  const wayOut = `When that is mended, run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+  return { kind: 'obstacle', cause: 'write-failing', text: withWayOut(cause, wayOut) };
+}
+
+function haltFor(rollout: Rollout, { times, at, since, words }: FailingWrite, poolName: string): Finding {
+  return haltForWrite(rollout, `A write has failed ${times} times in ${lasting(at - since)}: ${words}`, poolName);
+}
+
+/** The halt for a write that has had all its tries. */
+export function exhaustedWrite(rollout: Rollout, poolName: string, now: number): Finding | undefined {
+  const isExhausted = ({ times, at, since, answered }: FailingWrite): boolean =>
+    times >= MOST_FAILURES && at - since >= PATIENCE_MS[answered ? 'answered' : 'unanswered'];
+  const write = recentOf(rollout, now).find(isExhausted);
+  return write && haltFor(rollout, write, poolName);
+}
+
+/** A planner that gives up waiting for room or for a drain does not know that our own writes never got through. */
+export function namingFailedWrite(finding: Finding, rollout: Rollout, poolName: string, now: number): Finding {
+  const gaveUp = finding.kind === 'obstacle' && (finding.cause === 'no-capacity' || finding.cause === 'drain-timeout');
+  const write = gaveUp ? recentOf(rollout, now).find(({ times }) => times > 1) : undefined;
+  return write ? haltFor(rollout, write, poolName) : finding;
+}
+
+/** Whether tidying a halted pool is in vain for now. */
+export function keepsFailing(rollout: Rollout, now: number): boolean {
+  return recentOf(rollout, now).some(({ times }) => times >= MOST_FAILURES);
+}
