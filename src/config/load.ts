@@ -14,16 +14,22 @@ import { childOf, dataOf, mapOf, parseYaml, type Tree } from './yaml-tree.ts';
 const PROBLEMS_SHOWN = 5;
 
 /** Several documents make one config, as long as they do not disagree. */
-function combine(first: Tree, second: Tree, file: string, path: readonly string[]): Tree {
-  if (first.kind === 'map' && second.kind === 'map') {
-    const entries = new Map(first.entries);
-    for (const [key, value] of second.entries) {
-      const earlier = entries.get(key);
-      entries.set(key, earlier ? combine(earlier, value, file, [...path, key]) : value);
+function combine([first, ...rest]: readonly [Tree, ...Tree[]], file: string, path: readonly string[]): Tree {
+  if (rest.length === 0) return first;
+  const content = first.kind === 'map' ? undefined : JSON.stringify(dataOf(first));
+  const second = rest.find((tree) =>
+    first.kind === 'map' ? tree.kind !== 'map' : JSON.stringify(dataOf(tree)) !== content,
+  );
+  if (!second && first.kind !== 'map') return first;
+  if (!second) {
+    const values = new Map<string, [Tree, ...Tree[]]>();
+    for (const [key, value] of [first, ...rest].flatMap((tree) => (tree.kind === 'map' ? [...tree.entries] : []))) {
+      const earlier = values.get(key);
+      if (earlier) earlier.push(value);
+      else values.set(key, [value]);
     }
-    return mapOf(entries, first.line);
+    return mapOf(new Map([...values].map(([key, trees]) => [key, combine(trees, file, [...path, key])])), first.line);
   }
-  if (JSON.stringify(dataOf(first)) === JSON.stringify(dataOf(second))) return first;
   const message = `${file}:${second.line}: ${path.join('.') || 'this document'} disagrees with line ${first.line}.`;
   throw new Failure('invalid', message, { wayOut: 'The documents of a file make one config. Keep one of the two.' });
 }
@@ -58,7 +64,7 @@ function refusal(problems: readonly Problem[], root: Tree, file: string): Failur
 
 function rootOf(text: string, file: string): Tree {
   const [first, ...rest] = parseYaml(text, file);
-  const whole = first && rest.reduce((tree, next) => combine(tree, next, file, []), first);
+  const whole = first && combine([first, ...rest], file, []);
   if (whole?.kind !== 'map') {
     throw new Failure('invalid', `${file}:${whole?.line ?? 1}: holds no config.`, {
       wayOut: 'The smallest is: pools: {workers: {aws: {autoScalingGroup: NAME}}}',

@@ -1,4 +1,15 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type YAMLMap } from 'yaml';
+import {
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  parseAllDocuments,
+  type YAMLMap,
+} from 'yaml';
 import { Failure } from '../ports/failure.ts';
 
 /** A YAML value with its line. Aliases and merge keys are resolved; an alias shares its anchor's tree. */
@@ -15,6 +26,16 @@ export function mapOf(entries: ReadonlyMap<string, Tree>, line: number): Tree {
   return { kind: 'map', entries, line, size: [...entries.values()].reduce((sum, { size }) => sum + size, 1) };
 }
 
+/** The library builds a document by recursion, so its depth is checked before that. Gives the offset of what is too deep. */
+function tooDeepAt(text: string): number | undefined {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    Array.from(parser.next(lexeme));
+    if (parser.stack.length > 2 * MAX_DEPTH) return parser.offset;
+  }
+  return undefined;
+}
+
 /** The documents of a file, less the empty ones. */
 export function parseYaml(text: string, file: string): Tree[] {
   const lineCounter = new LineCounter();
@@ -23,6 +44,8 @@ export function parseYaml(text: string, file: string): Tree[] {
   const lineOf = (node: unknown): number => lineCounter.linePos((isNode(node) && node.range?.[0]) || 0).line;
   const refuse = (line: number, message: string, wayOut: string): Failure =>
     new Failure('invalid', `${file}:${line}: ${message}`, { wayOut });
+
+  const tooDeep = (line: number): Failure => refuse(line, `is nested over ${MAX_DEPTH} deep.`, 'Check its brackets.');
 
   function readMap(node: YAMLMap, depth: number): Tree {
     const own = new Map<string, Tree>();
@@ -61,7 +84,7 @@ export function parseYaml(text: string, file: string): Tree[] {
   }
 
   function read(node: unknown, depth: number): Tree {
-    if (depth > MAX_DEPTH) throw refuse(lineOf(node), `is nested over ${MAX_DEPTH} deep.`, 'Check its brackets.');
+    if (depth > MAX_DEPTH) throw tooDeep(lineOf(node));
     if (!isAlias(node)) {
       const tree = readValue(node, depth + 1);
       if (isNode(node) && node.anchor) anchors.set(node.anchor, tree);
@@ -79,6 +102,8 @@ export function parseYaml(text: string, file: string): Tree[] {
   // Text copied from a web page has no-break spaces where YAML needs plain ones.
   const spaced = text.replace(/(^|[:-])[ \u00a0]+/gm, (gap) => gap.replaceAll('\u00a0', ' '));
   if (text.trimStart().startsWith('```')) throw refuse(1, 'begins with a Markdown fence.', 'Remove the ``` lines.');
+  const deepAt = tooDeepAt(spaced);
+  if (deepAt !== undefined) throw tooDeep(spaced.slice(0, deepAt).split('\n').length);
   const documents = parseAllDocuments(spaced, options).map((document) => {
     const [error] = document.errors;
     if (!error) return read(document.contents, 0);

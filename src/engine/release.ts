@@ -6,23 +6,28 @@ import {
   counted,
   emptyRecord,
   endWithoutPool,
+  haltText,
   isLive,
   listed,
   MINUTE_MS,
   markedNodes,
+  otherCluster,
   PLAIN_QUESTION,
   type PoolNode,
   type PoolRecord,
   type PoolView,
 } from '../rollout/index.ts';
+import type { Order } from './command.ts';
+import type { Ending } from './runners/local-runner.ts';
 import { locate } from './step/observe.ts';
 import { flush } from './step/outbox.ts';
 import { memoryOf } from './step/owner.ts';
 import { leaveFleet } from './store/fleet.ts';
 import { recordKey, updateRecord } from './store/records.ts';
+import { recoverRecord } from './store/recovery.ts';
 import { spareKey } from './store/spare.ts';
 
-// The parts of `release` that need no step, and so work when the pool, its cluster or its record is gone.
+// `release`, which must also work when the pool, its cluster or its record is gone.
 
 /** The history stays. The spare goes first, or the missing record would count as lost. */
 export async function forgetPool(name: string, store: Store, fleetStore: Store): Promise<void> {
@@ -37,7 +42,7 @@ export function forget({ name, store, fleet }: Site): Promise<void> {
 }
 
 /** Ends the rollout if the pool has been deleted, and says whether it has. In another account it only seems so. */
-export async function endIfGone(site: Site, known: PoolRecord | undefined, by: string): Promise<boolean> {
+async function endIfGone(site: Site, known: PoolRecord | undefined, by: string): Promise<boolean> {
   const record = known ?? emptyRecord(site.name);
   try {
     await locate(site, record);
@@ -74,7 +79,7 @@ async function liftProtection(site: Site, view: PoolView, marked: readonly PoolN
 }
 
 /** Takes our marks off every Node that still has them. Gives what a person should know. */
-export async function takeMarksOff(
+async function takeMarksOff(
   site: Site,
   { poolIsGone, hasRecord }: { poolIsGone: boolean; hasRecord: boolean },
 ): Promise<string[]> {
@@ -96,4 +101,50 @@ export async function takeMarksOff(
       `If the cluster comes back, run again: noderoll release ${site.name}`,
     ];
   }
+}
+
+/** In another cluster we would find no marks, and leave them all behind. A cloud runner goes by its own access. */
+async function refuseOtherCluster(site: Site, { rollout }: PoolRecord): Promise<void> {
+  if (!rollout || !site.cluster || site.workflow) return;
+  const { nodes } = await (await site.pool()).observe(PLAIN_QUESTION);
+  const cluster = await site
+    .cluster()
+    .then((api) => api.nodes(nodes))
+    .catch((error: unknown) => {
+      if (!(error instanceof Failure)) throw error;
+      return undefined;
+    });
+  const elsewhere = cluster && otherCluster(rollout, { cluster });
+  if (!elsewhere) return;
+  const orForce = `If that cluster is gone for good, first run: noderoll abort ${site.name} --force`;
+  throw new Failure('refused', `${elsewhere}, and run: noderoll release ${site.name}. ${orForce}`);
+}
+
+/**
+ * Undoes all that is ours, and forgets the pool. `carryOut` has the pool's runner serve an order.
+ * Gives what a person should know of how the pool is left.
+ */
+export async function releasePool(
+  site: Site,
+  by: string,
+  carryOut: (order: Order) => Promise<Ending>,
+): Promise<string[]> {
+  const found = await recoverRecord(site);
+  const record = found instanceof Failure ? undefined : found;
+  const poolIsGone = await endIfGone(site, record, by);
+  const notes = poolIsGone ? ['The pool itself is gone.'] : [];
+  if (!poolIsGone && (record?.rollout || record?.pin)) {
+    await refuseOtherCluster(site, record);
+    const { answer, record: after } = await carryOut({ kind: 'release', by });
+    if (answer?.outcome !== 'done')
+      throw new Failure(
+        'refused',
+        answer?.reason ?? (after.rollout && haltText(after.rollout)) ?? 'It was not released.',
+      );
+    if (record.pin) notes.push(answer.reason);
+  }
+  if (found instanceof Failure) notes.push(found.message);
+  notes.push(...(await takeMarksOff(site, { poolIsGone, hasRecord: (record?.rollouts ?? 0) > 0 })));
+  await forget(site);
+  return notes;
 }

@@ -249,7 +249,7 @@ describe('a newer format', () => {
   it('is not written over in a history when its rollout ends', async () => {
     const scene = newerIn(HISTORY);
     const before = await scene.site.store.read(HISTORY);
-    await expect(scene.start()).rejects.toMatchObject(refusal);
+    expect((await scene.start()).outcome).toBe('succeeded');
     expect(await scene.site.store.read(HISTORY)).toEqual(before);
   });
 

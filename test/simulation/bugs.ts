@@ -113,6 +113,24 @@ export const BUGS = {
     from: 'if (workload.counted) had[key] =',
     to: 'if (false) had[key] =',
   },
+  'pins-only-with-the-cluster': {
+    rule: 13,
+    file: 'src/rollout/lifecycle/running.ts',
+    from: 'const canGoBack = wayBack.obstacle === undefined;',
+    to: 'const canGoBack = wayBack.obstacle === undefined && !observation.brief && !observation.clusterError;',
+  },
+  'retries-a-write-for-ever': {
+    rule: 14,
+    file: 'src/rollout/lifecycle/running.ts',
+    from: 'if (exhausted) return [exhausted];',
+    to: '',
+  },
+  'keeps-its-pin-after-a-revert': {
+    rule: 7,
+    file: 'src/rollout/revisions/pin.ts',
+    from: 'if (revision.id === owner.revision.id) return unpin(input);',
+    to: "if (revision.id === owner.revision.id) return owner.pinned && pool.target.id === revision.id ? { pin: record.pin, state: 'in-place', effects: [] } : unpin(input);",
+  },
   'forces-a-drain-early': {
     rule: 2,
     searchFrom: 142,

@@ -1,15 +1,16 @@
-import { describeImage, randomImage } from './scenario.ts';
+import { randomImage } from './scenario.ts';
 
 const POOL_WRITES = ['resize', 'replace', 'retire', 'protect', 'unprotect', 'setMaximum', 'adjust', 'pin', 'point'];
 const PROVIDER_WRITES = ['begin', 'revert', 'cancel'];
 const CLUSTER_WRITES = ['cordon', 'mark', 'unmark', 'evict', 'deletePod', 'deleteNode'];
 
 /** What the world and its people may do to a rollout. Each gives its words for the transcript, or nothing. */
-export function mishapsOf({ world, weather, random, referee, workflow, terminal, event }) {
+export function mishapsOf({ world, weather, random, referee, workflow, terminal, terraform, event }) {
   const { group, cluster, timeline } = world;
   const someMachine = () => random.oneOf(group.live().filter(({ booted }) => booted));
   const resize = (to, change = () => group.resize(to)) => {
-    if (to === group.desired || to < group.minimum || to > group.maximum || world.roller) return undefined;
+    if (group.deleted || to === group.desired || to < group.minimum || to > group.maximum || world.roller)
+      return undefined;
     referee.ownerResizes(to, change);
     return `the size is set to ${to}`;
   };
@@ -36,7 +37,18 @@ export function mishapsOf({ world, weather, random, referee, workflow, terminal,
     const broken = random.pick([[random.pick(verbs)], [random.pick(verbs)], ['replace', 'retire'], verbs]);
     const failure = kind ?? random.pick(['unanswered', 'conflict', 'throttled']);
     for (const verb of broken) weather.brokenWrites.set(verb, failure);
+    weather.noticedOnlyByHalt ||= !kind && random.chance(0.3);
     return `${broken} fail as ${failure}, until a person mends that`;
+  };
+  const cutOff = (ports, seconds) => {
+    const kind = random.pick(['unanswered', 'unanswered', 'throttled', 'credentials', 'denied']);
+    const outage = {
+      kind,
+      silentMs: kind === 'unanswered' ? random.pick([0, 10_000]) : 0,
+      until: timeline.now + seconds * 1000,
+    };
+    for (const port of ports) weather.outages.set(port, outage);
+    return `every call to the ${ports.join(' and ')} fails as ${kind}, for ${Number.isFinite(seconds) ? `${seconds}s` : 'good'}`;
   };
   const initialSize = group.desired;
 
@@ -98,16 +110,34 @@ export function mishapsOf({ world, weather, random, referee, workflow, terminal,
     terraformResets: () => resize(initialSize),
     scaleToZero: () => resize(0),
     terraformRepoints() {
-      group.definition = 'latest';
-      referee.ownerRepoints();
+      terraform.apply();
       event();
       return 'the pool is pointed at its latest version';
     },
     newerImage() {
-      const image = randomImage(world, random, 0.3);
-      group.publish(image);
+      const words = terraform.publish(randomImage(world, random, 0.3));
       event();
-      return describeImage(image);
+      return words;
+    },
+    revert() {
+      const words = terraform.revert();
+      if (random.chance(0.7)) event();
+      return words;
+    },
+    clusterOutage: () => cluster && cutOff(['cluster'], random.pick([20, 200, 200, Number.POSITIVE_INFINITY])),
+    cloudOutage: () => cutOff(random.pick([['pool'], ['pool', 'store']]), random.pick([20, 60, 200])),
+    groupDeleted() {
+      if (world.roller || group.deleted) return undefined;
+      referee.ownerResizes(0, () => group.delete());
+      return 'the group is deleted';
+    },
+    async recordDeleted() {
+      const key = `pools/${world.name}.json`;
+      const { rollout, pin } = JSON.parse((await world.store.read(key))?.body ?? '{}');
+      if (!rollout && !pin) return undefined;
+      weather.recordWasLost = true;
+      await world.store.remove(key);
+      return "the pool's record is deleted";
     },
     budgetTightens() {
       const web = cluster?.workloads.get('web');
@@ -163,6 +193,7 @@ const STEERING = [
   'approve',
   'newerImage',
   'denial',
+  'revert',
 ];
 
 /** The names of a run's mishaps, in order. Some runs keep to a theme, since its mishaps matter most together. */
@@ -174,6 +205,7 @@ export function randomMishaps({ policy }, random, names) {
     ...(policy.checks.length > 0 && random.chance(0.2) ? ['checkGoesDark'] : []),
     ...(random.chance(0.15) ? [random.pick(['release', 'registryOutage', 'spotUnnoticed'])] : []),
     ...(random.chance(0.08) ? ['denial'] : []),
+    ...(random.chance(0.08) ? ['clusterOutage', random.pick(['rollback', 'pause', 'revert', 'duplicateEvents'])] : []),
     ...(random.chance(0.02) ? ['scaleToZero', 'abort'] : []),
   ];
   return [...first, ...draw(random.pick([0, 1, 1, 2, 2, 3, 5]), names)];

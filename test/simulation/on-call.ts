@@ -1,5 +1,5 @@
+import { explain } from '../../src/ports/failure.ts';
 import { share } from './referee/amounts.ts';
-import { describeImage } from './scenario.ts';
 
 /** A way out that has not worked this often, in a mended world, does not work. */
 const MOST_TRIES = 2;
@@ -7,13 +7,13 @@ const MOST_TRIES = 2;
 /** The `noderoll …` commands that a text names. */
 function commandsIn(text) {
   const named = text.matchAll(
-    /noderoll (start|resume|approve|abort|rollback)\b(?: \w[\w-]*)?(?: --(all|force|reconfigure))?/g,
+    /noderoll (start|resume|approve|abort|rollback|release)\b(?: \w[\w-]*)?(?: --(all|force|reconfigure))?/g,
   );
   return [...named].map(([, kind, flag]) => ({ kind, ...(flag && { [flag]: true }) }));
 }
 
 /** The person on call once the storm is over. They mend the world, and do only what a halt's own text tells them. */
-export function onCallOf({ world, weather, random, referee, terminal, event, background }) {
+export function onCallOf({ world, weather, random, referee, terminal, terraform, event, background }) {
   const { group, cluster, policy } = world;
   const tries = new Map();
   const say = (text) => weather.note('on call', text);
@@ -58,9 +58,7 @@ export function onCallOf({ world, weather, random, referee, terminal, event, bac
   }
 
   function publishGoodImage() {
-    const image = { name: `v${group.versions.length + 1}` };
-    group.publish(image);
-    say(describeImage(image));
+    say(terraform.publish({ name: `v${group.versions.length + 1}` }));
     event();
   }
 
@@ -78,9 +76,43 @@ export function onCallOf({ world, weather, random, referee, terminal, event, bac
     background(terminal.type(order).then(judge));
   }
 
+  /** The cluster is gone for good. A halt for something else is resumed, and the next must then name `--force`. */
+  function withoutCluster(commands, { id, halt }) {
+    tries.set(id, (tries.get(id) ?? 0) + 1);
+    if (tries.get(id) > 4 * MOST_TRIES) return referee.breach(14, `no way leads out without the cluster: ${halt.text}`);
+    mend();
+    if (tries.get(id) > 2) mendMachinesAndPods();
+    const givingUp = tries.get(id) > 3 ? commands.find(({ kind }) => kind === 'abort') : undefined;
+    return run(commands.find(({ force }) => force) ?? givingUp ?? commands[0], halt);
+  }
+
+  /** For a pool or a record that is gone. With a lost record, people may first go back. */
+  async function release(text) {
+    const commands = commandsIn(text);
+    const back = !group.deleted && random.chance(0.5) && commands.find(({ kind }) => kind === 'rollback');
+    const order = back || commands.find(({ kind }) => kind === 'release');
+    if (!order) return referee.breach(14, `no message names release: ${text}`);
+    mend();
+    mendMachinesAndPods();
+    say(`types ${order.kind}`);
+    const result = await terminal.type(order);
+    if (result instanceof Error) say(`is told: ${result.message}`);
+    else if (!back) referee.released();
+  }
+
+  /** They try to go on, and are told that the group is gone. */
+  async function findGroupGone() {
+    const told = await terminal.type({ kind: 'start' }, true);
+    if (told.kind === 'missing') await release(explain(told));
+  }
+
   function answer({ id, to, halt }) {
     const commands = commandsIn(halt.text);
     if (commands.length === 0) return referee.breach('end', `a halt names no command: ${halt.text}`);
+
+    const outages = [...weather.outages.values()].filter(({ until }) => until > world.clock.now());
+    if (outages.some(({ until }) => Number.isFinite(until))) return undefined;
+    if (outages.length > 0) return withoutCluster(commands, { id, halt });
     const goingOn = commands.filter(({ kind }) => kind === 'resume' || kind === 'approve');
     // People do try again before they have mended anything.
     if (weather.brokenWrites.size > 0 && goingOn.length > 0 && random.chance(0.3)) return run(goingOn[0], halt);
@@ -99,5 +131,5 @@ export function onCallOf({ world, weather, random, referee, terminal, event, bac
     return referee.breach('end', `the way out does not lead out${hasBadImage ? '' : ' of a sound pool'}: ${halt.text}`);
   }
 
-  return { mend, answer };
+  return { mend, answer, release, findGroupGone };
 }

@@ -32,6 +32,11 @@ export function spawn(world, weather, random, more = {}) {
     if (callsAtOnce > MOST_CALLS) throw new Error('the engine spins without letting time pass');
     if (!dead && strikes('slow')) await clock.sleep(random.int(1, 1500));
     if (dead) return never();
+    const outage = weather.outages.get(call.port);
+    if (outage?.until > clock.now()) {
+      if (outage.silentMs) await clock.sleep(outage.silentMs);
+      throw new Failure(outage.kind, `${call.port}.${call.verb} failed: ${outage.kind}.`);
+    }
     if (strikes('throttle')) throw new Failure('throttled', `${call.port}.${call.verb} was throttled.`);
     const refusal = call.writes && weather.brokenWrites.get(call.verb);
     if (refusal) throw new Failure(refusal, `${call.port}.${call.verb} failed: ${refusal}.`);
@@ -64,7 +69,7 @@ export function spawn(world, weather, random, more = {}) {
       Promise.race([
         killed,
         work(site).catch((error) => {
-          if (error instanceof Failure && error.kind !== 'corrupt') return error;
+          if (error instanceof Failure && (error.kind !== 'corrupt' || weather.recordWasLost)) return error;
           throw error;
         }),
       ]),

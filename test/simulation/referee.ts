@@ -14,6 +14,7 @@ import { evictionRules } from './referee/rules/evictions.ts';
 import { exitCodeRules } from './referee/rules/exit-codes.ts';
 import { holdRules } from './referee/rules/holds.ts';
 import { proofRules } from './referee/rules/proof.ts';
+import { wayBackRules } from './referee/rules/ways-back.ts';
 
 // The referee holds the engine to the rules of docs/concepts.md. It imports nothing from the engine.
 //
@@ -29,6 +30,7 @@ import { proofRules } from './referee/rules/proof.ts';
 //   launched(machine), leaving(machine, why)
 //   began(rollout), recorded(before, after), ended(rollout)  the pool's record was written
 //   exited(command, code, verdict)
+//   calm(), released(), over(pointer)
 
 export function referee(world) {
   const breaches = [];
@@ -53,7 +55,7 @@ export function referee(world) {
   facts.excuses = excusesOf(facts);
   facts.owner = watchOwner(facts);
   const ofNodes = [capacityRules, drainRules, evictionRules];
-  for (const rules of [...ofNodes, proofRules, blameRules, holdRules, endingRules, exitCodeRules])
+  for (const rules of [...ofNodes, proofRules, blameRules, holdRules, endingRules, wayBackRules, exitCodeRules])
     rules(facts, breach, count);
 
   return {
@@ -69,5 +71,10 @@ export function referee(world) {
     ownersSize: facts.owner.size,
     /** The owner has just set the pool's definition, over any pin. */
     ownerRepoints: facts.owner.repoints,
+    /** The storm is over, and runners are left alive. Called before each sweep. */
+    calmGoesOn: () => emit('calm'),
+    released: () => emit('released'),
+    /** All is mended and at rest. `pointer` is the definition that the owner wants. */
+    runEnds: (pointer) => emit('over', pointer),
   };
 }

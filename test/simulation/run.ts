@@ -1,4 +1,5 @@
 import { adoptPool, readRecord, sweep, trigger } from '../../src/library/index.ts';
+import { explain } from '../../src/ports/failure.ts';
 import { seeded } from '../../src/simulator/random.ts';
 import { transcript } from '../../src/simulator/transcript.ts';
 import { EARLY, VirtualClock } from '../../src/simulator/virtual-clock.ts';
@@ -6,9 +7,10 @@ import { mishapsOf, randomMishaps } from './mishaps.ts';
 import { onCallOf } from './on-call.ts';
 import { serveStaleReads, spawn } from './processes.ts';
 import { referee as refereeOf } from './referee.ts';
-import { checksOn, describeImage, randomImage, randomWorld } from './scenario.ts';
+import { checksOn, randomImage, randomWorld } from './scenario.ts';
 import { randomWorkloads } from './situations.ts';
 import { terminalOf } from './terminal.ts';
+import { terraformOf } from './terraform.ts';
 import { simulatedWorkflow } from './workflows.ts';
 
 const STORM_MS = 90_000;
@@ -31,6 +33,11 @@ function randomWeather(world, random, faults) {
     skew: random.chance(0.3),
     /** The kind of Failure that each verb meets, until a person mends it. */
     brokenWrites: new Map(),
+    /** Nobody looks for those until a rollout halts. */
+    noticedOnlyByHalt: false,
+    /** By port: `{kind, silentMs, until}` of the Failure that every call to it meets. */
+    outages: new Map(),
+    recordWasLost: false,
     unmeasurable: new Set(),
     note(kind, text, name = kind) {
       faults[name] = (faults[name] ?? 0) + 1;
@@ -67,11 +74,17 @@ export async function simulate(seed) {
   const workflow = simulatedWorkflow(world, weather, random, newProcess, background);
   const event = () => background(newProcess().run((site) => trigger(site, 'an event')));
   const terminal = terminalOf({ random, referee, newProcess, background });
-  const cast = { world, weather, random, referee, workflow, terminal, event, background };
+  const terraform = terraformOf(world, random, referee);
+  const cast = { world, weather, random, referee, workflow, terminal, terraform, event, background };
   const mishaps = mishapsOf(cast);
   const onCall = onCallOf(cast);
-  const status = () => readRecord({ name: world.name, store: world.store });
-  const isIdle = ({ rollout, requests }) => !rollout && requests.length === 0 && workflow.running.size === 0;
+  const status = () =>
+    readRecord({ name: world.name, store: world.store }).catch((error) => {
+      if (!weather.recordWasLost) throw error;
+      return { lost: explain(error), requests: [] };
+    });
+  const isIdle = ({ lost, rollout, requests }) =>
+    !lost && !rollout && requests.length === 0 && workflow.running.size === 0;
 
   /** Mostly a new image. It may be there before the pool is adopted, and age or repair may need none. */
   async function change() {
@@ -79,9 +92,8 @@ export async function simulate(seed) {
     const isDrift = random.chance(hasUpkeep ? 0.3 : 0.03);
     if (!isDrift) await adoptPool(world.site());
     if (isDrift || !hasUpkeep || random.chance(0.8)) {
-      const image = randomImage(world, random, 0.35);
-      group.publish(image);
-      weather.note('change', `${describeImage(image)}${isDrift ? ' before the pool is adopted' : ''}`);
+      const words = terraform.publish(randomImage(world, random, 0.35));
+      weather.note('change', `${words}${isDrift ? ' before the pool is adopted' : ''}`);
     }
     if (isDrift) await adoptPool(world.site());
     event();
@@ -101,7 +113,7 @@ export async function simulate(seed) {
       await clock.sleep(start + times[index] - clock.now());
       world.catchUp();
       beforeChange();
-      const words = mishaps[name]();
+      const words = await mishaps[name]();
       if (words) weather.note('mishap', words, name);
     }
     await clock.sleep(weather.until - clock.now());
@@ -120,17 +132,22 @@ export async function simulate(seed) {
     for (let quietSince = clock.now(); clock.now() - quietSince < quietMs && referee.breaches.length === 0; ) {
       if (clock.now() - weather.until > PATIENCE_MS)
         return referee.breach('end', 'the faults stopped, and the run did not end');
-      if (clock.now() - weather.until > UNNOTICED_MS) onCall.mend();
+      if (clock.now() - weather.until > (weather.noticedOnlyByHalt ? PATIENCE_MS / 3 : UNNOTICED_MS)) onCall.mend();
+      referee.calmGoesOn();
       const before = await status();
       const wasIdle = isIdle(before);
       await sweepOnce();
-      const { rollout, requests } = await status();
+      const { lost, rollout, pin, requests } = await status();
       if (rollout?.halt && isUndisturbed() && !['approval', 'paused'].includes(rollout.halt.reason))
         referee.breach(
           rollout.halt.reason === 'blind' ? 11 : 12,
           `nothing was in its way, and it halted: ${rollout.halt.text}`,
         );
-      if (rollout?.halt && requests.length === 0) onCall.answer(rollout);
+      // Nothing can begin without the cluster, so one that is gone for good is built anew in the end.
+      if (!rollout && clock.now() - weather.until > 2 * UNNOTICED_MS) weather.outages.clear();
+      if (lost) await onCall.release(lost);
+      else if (group.deleted && (rollout?.halt || (pin && !rollout))) await onCall.findGroupGone();
+      else if (rollout?.halt && requests.length === 0) onCall.answer(rollout);
       await clock.sleep(SWEEP_EVERY_MS);
       const after = await status();
       if (!wasIdle || !isIdle(after) || before.rollouts !== after.rollouts) quietSince = clock.now();
@@ -147,6 +164,7 @@ export async function simulate(seed) {
   async function calm() {
     await untilQuiet(SWEEP_EVERY_MS);
     onCall.mend();
+    weather.outages.clear();
     await terminal.type({ kind: 'resume', all: true });
     await untilQuiet(2 * SWEEP_EVERY_MS);
     const dead = repairable();
@@ -157,10 +175,7 @@ export async function simulate(seed) {
     const thaw = world.schedule.freezes[0]?.to;
     if (thaw > clock.now()) await clock.sleep(thaw - clock.now()).then(() => untilQuiet(2 * SWEEP_EVERY_MS));
 
-    const { quarantined, good } = await status();
-    const isBarred = good && quarantined.some(({ id }) => id === group.image().name && id !== good.id);
-    if (isBarred && !world.roller && referee.breaches.length === 0)
-      referee.breach(7, `the pool was left launching quarantined ${group.image().name}`);
+    if (referee.breaches.length === 0) referee.runEnds(terraform.pointer());
   }
 
   await clock.run(change().then(storm).then(calm).catch(threw));

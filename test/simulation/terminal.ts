@@ -1,17 +1,23 @@
 import { exitCodeAfter, resultOf } from '../../src/cli/outcome.ts';
 import { pauseWholeFleet, resumeFleet } from '../../src/engine/fleet-pause.ts';
 import { readRecord, runLocally } from '../../src/engine/index.ts';
+import { releasePool } from '../../src/engine/release.ts';
+import { recoverRecord } from '../../src/engine/store/recovery.ts';
 import { command, requestFor } from '../../src/library/index.ts';
 
 const BY = 'a person';
+const STOPS_HARM = ['pause', 'abort', 'rollback'];
+
+async function stepFor(site, order) {
+  const steers = order.kind !== 'start' && (await readRecord(site)).rollout !== undefined;
+  return runLocally(site, { request: steers ? await command(site, order) : requestFor(site, order) });
+}
 
 /** A person's commands, each in a process of its own, as the CLI carries them out. */
 export function terminalOf({ random, referee, newProcess, background }) {
   /** As under the local runner: the command steps the pool itself, and exits with what came of it. */
   async function drive(site, order, typed) {
-    const steers = order.kind !== 'start' && (await readRecord(site)).rollout !== undefined;
-    const request = steers ? await command(site, order) : requestFor(site, order);
-    const result = resultOf(await runLocally(site, { request }));
+    const result = resultOf(await stepFor(site, order));
     typed.exits(exitCodeAfter(order.kind, result), result);
     return result;
   }
@@ -21,9 +27,12 @@ export function terminalOf({ random, referee, newProcess, background }) {
     if (all) return newProcess().run((site) => (flags.kind === 'pause' ? pauseWholeFleet : resumeFleet)([site], BY));
     const order = { ...flags, by: BY };
     const typed = referee.personTypes(order);
-    return newProcess()
-      .run((site) => (waits ? drive(site, order, typed) : command(site, order)))
-      .finally(typed.returns);
+    async function carryOut(site) {
+      if (order.kind === 'release') return releasePool(site, BY, (release) => stepFor(site, release));
+      if (STOPS_HARM.includes(order.kind)) await recoverRecord(site);
+      return waits ? drive(site, order, typed) : command(site, order);
+    }
+    return newProcess().run(carryOut).finally(typed.returns);
   }
 
   return { type, typeAndLeave: (order, waits) => background(type(order, waits)) };

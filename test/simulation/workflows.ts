@@ -1,5 +1,5 @@
 import { turn } from '../../src/library/index.ts';
-import { Failure } from '../../src/ports/failure.ts';
+import { explain, Failure } from '../../src/ports/failure.ts';
 import { KILLED } from './processes.ts';
 
 /** A cloud's workflow engine: it retries a failed step, may deliver one twice, and hands over when told to. */
@@ -17,7 +17,12 @@ export function simulatedWorkflow(world, weather, random, newProcess, background
       if (answer === KILLED || answer instanceof Failure) {
         failures += 1;
         if (payload.op === 'give-up') break;
-        if (failures > 6) payload = { ...payload, op: 'give-up', error: 'the function keeps dying' };
+        if (failures > 6)
+          payload = {
+            ...payload,
+            op: 'give-up',
+            error: answer === KILLED ? 'the function keeps dying' : explain(answer),
+          };
         await clock.sleep(2000);
       } else if (answer.next === 'done') break;
       else {

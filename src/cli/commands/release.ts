@@ -2,39 +2,16 @@ import { systemClock } from '../../adapters/local/clock.ts';
 import type { Config } from '../../config/config.ts';
 import { isPoolName } from '../../config/pool-name.ts';
 import { readPublished } from '../../config/published.ts';
-import { endIfGone, forget, forgetPool, takeMarksOff } from '../../engine/release.ts';
+import { forgetPool, releasePool } from '../../engine/release.ts';
 import { readFleet } from '../../engine/store/fleet.ts';
 import { recoverRecord } from '../../engine/store/recovery.ts';
 import { Failure, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import { haltText, leftoversOf } from '../../rollout/index.ts';
+import { leftoversOf } from '../../rollout/index.ts';
 import { carryOut } from '../driving.ts';
 import { type Estate, estateOf, openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
-import { ourHoldOn } from './gate.ts';
-
-/** Gives what a person should know of how the pool is left. */
-async function releaseSite(site: Site, invocation: Invocation): Promise<string[]> {
-  const by = whoIs(invocation);
-  const found = await recoverRecord(site);
-  const record = found instanceof Failure ? undefined : found;
-  const poolIsGone = await endIfGone(site, record, by);
-  const notes = poolIsGone ? ['The pool itself is gone.'] : [];
-  if (record && !poolIsGone && ourHoldOn(record) !== undefined) {
-    const { answer, record: after } = await carryOut(site, invocation.terminal, { kind: 'release', by }, false);
-    if (answer?.outcome !== 'done')
-      throw new Failure(
-        'refused',
-        answer?.reason ?? (after.rollout && haltText(after.rollout)) ?? 'It was not released.',
-      );
-    if (record.pin) notes.push(answer.reason);
-  }
-  if (found instanceof Failure) notes.push(found.message);
-  notes.push(...(await takeMarksOff(site, { poolIsGone, hasRecord: (record?.rollouts ?? 0) > 0 })));
-  await forget(site);
-  return notes;
-}
 
 /** With no config, nothing leads to the pool. Its slot is freed, and what is left there is named. Undefined if we never knew it. */
 async function releaseDropped(estate: Estate, name: string): Promise<string[] | undefined> {
@@ -68,7 +45,9 @@ export async function release(invocation: Invocation): Promise<number> {
   const estate = await openEstate(invocation);
   const site = await siteOf(estate, invocation);
   const dropped = site ? undefined : await releaseDropped(estate, pool);
-  const notes = dropped ?? (await releaseSite(site ?? estate.site(pool), invocation));
+  const through = (site: Site): Promise<string[]> =>
+    releasePool(site, whoIs(invocation), (order) => carryOut(site, terminal, order, false));
+  const notes = dropped ?? (await through(site ?? estate.site(pool)));
   const next = dropped ? '' : ' Remove it from the config and run noderoll apply, or the next sweep adopts it afresh.';
   terminal.result({ pool, released: true, notes }, [`${pool}: released.${next}`, ...notes.map((note) => `  ${note}`)]);
   return EXIT.done;

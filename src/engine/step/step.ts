@@ -80,6 +80,17 @@ async function decideWithSlot(site: Site, record: PoolRecord, observation: Obser
   return full ? decide(record, { ...observation, fleet: { ...observation.fleet, full } }, site.clock.now()) : decision;
 }
 
+/**
+ * Reads draw on the same allowance as writes. If a step's reads get through and its write is throttled, a quick retry would
+ * spend the allowance on reads again. So the wait doubles with each such write, past the usual limit: 2 s, 4 s, up to 32 s.
+ */
+function leavingRoomToWrite(trouble: unknown, { rollout }: PoolRecord): unknown {
+  if (!(trouble instanceof Failure) || trouble.kind !== 'throttled') return trouble;
+  const times = Math.max(1, ...Object.values(rollout?.work.failingWrites ?? {}).map((write) => write.times));
+  const retryAfterMs = Math.max(trouble.retryAfterMs ?? 0, SECOND_MS * 2 ** Math.min(times, 5));
+  return new Failure('throttled', trouble.message, { wayOut: trouble.wayOut, retryAfterMs, cause: trouble });
+}
+
 /** Sends the actions that `saved` licenses, and books their answers. */
 async function carryOut(
   site: Site,
@@ -159,7 +170,7 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
     await writeSpare(site, booked).catch(unless('throttled', 'unanswered', 'denied', 'conflict'));
   // A halted pool that we cannot tidy is as tidy as it will get.
   const rests = inVain && state.rollout !== undefined && isHalted(state.rollout);
-  if (trouble !== undefined && !(rests && isTransient(trouble))) throw trouble;
+  if (trouble !== undefined && !(rests && isTransient(trouble))) throw leavingRoomToWrite(trouble, booked);
   const after = await flushed(site, run, booked);
   await refuseVanished(site, booked, after);
   if (next.kind === 'done') return again(after, 0);

@@ -1,4 +1,4 @@
-import { IGNORED, REMEDIES } from '../advice.ts';
+import { IGNORED, REMEDIES, type Sizes } from '../advice.ts';
 import { Draft, percent, seconds } from '../draft.ts';
 import type { Settings } from '../settings.ts';
 import { itemsOf, textOf } from '../value.ts';
@@ -71,6 +71,15 @@ function tagOf(group: Settings, key: string): string | undefined {
   return tag?.text('value');
 }
 
+/** They only shape advice, so one that is unknown is not reported. */
+function sizesOf(group: Settings): Sizes {
+  const count = (key: string): number | undefined => {
+    const value = Number.parseInt(String(group.raw(key)), 10);
+    return Number.isNaN(value) ? undefined : value;
+  };
+  return { desired: count('desired_capacity') ?? count('min_size'), maximum: count('max_size') };
+}
+
 export function autoScalingGroup(given: Settings, place: AwsPlace): Draft {
   const draft = new Draft(place.label);
   const group = given.for(draft);
@@ -84,6 +93,7 @@ export function autoScalingGroup(given: Settings, place: AwsPlace): Draft {
   }
   draft.address = { aws: { autoScalingGroup: nameOf(group, ['AutoScalingGroupName', 'name'], place, draft), region } };
   draft.ignoreChanges = IGNORED.aws;
+  draft.sizes = sizesOf(group);
   const refresh = group.block('instance_refresh');
   const maintenance = group.block('instance_maintenance_policy');
   if (refresh.present || maintenance.present) readRefresh(refresh.block('preferences'), maintenance, draft);

@@ -9,6 +9,8 @@ import type { FailingWrite, Work } from '../state/work.ts';
 // Rule 14: a write that keeps failing ends in a halt that names it. The pin keeps its own count.
 
 const MOST_FAILURES = 5;
+/** Longer than the slowest step and its back-off. A write that was not tried again in this time is no longer needed. */
+const RECENT_MS = 3 * MINUTE_MS;
 /** "Busy" and "slow down" are answers, and another's operation on the pool may take a while. */
 const PATIENCE_MS = { answered: 10 * MINUTE_MS, unanswered: 2 * MINUTE_MS };
 
@@ -26,7 +28,7 @@ export function failingAfter({ failingWrites }: Work, reports: readonly Report[]
 }
 
 function recentOf({ work }: Rollout, now: number): FailingWrite[] {
-  return Object.values(work.failingWrites ?? {}).filter(({ at }) => now - at < MINUTE_MS);
+  return Object.values(work.failingWrites ?? {}).filter(({ at }) => now - at < RECENT_MS);
 }
 
 export function haltForWrite(rollout: Rollout, cause: string, poolName: string): Finding {

@@ -17,8 +17,10 @@ export function otherLocation({ id, location }: Rollout, here: string | undefine
 }
 
 /** One cluster can have several addresses and names. So it is another only if it also lacks the pool's Nodes. */
-export function otherCluster({ id, cluster: own }: Rollout, observation: Observation): string | undefined {
-  const { cluster, clusterError, brief } = observation;
+export function otherCluster(
+  { id, cluster: own }: Rollout,
+  { cluster, clusterError, brief }: Pick<Observation, 'cluster' | 'clusterError' | 'brief'>,
+): string | undefined {
   if (!own || brief || clusterError !== undefined) return undefined;
   const isSame = cluster && (cluster.nodes.size > 0 || (cluster.server ?? cluster.name) === (own.server ?? own.name));
   if (isSame) return undefined;

@@ -10,7 +10,7 @@ import { nodePlanner } from '../planner/nodes/node-planner.ts';
 import { pace } from '../planner/pacing.ts';
 import type { PlanInput } from '../planner/plan-input.ts';
 import type { Activity, Planner } from '../planner/planner.ts';
-import { providerPlanner } from '../planner/provider.ts';
+import { providerPlanner, stopFailedUpgrade } from '../planner/provider.ts';
 import { type OwnerIntent, ownerIntentOf, restingRevision } from '../revisions/owner-intent.ts';
 import { type PinPlan, planPin } from '../revisions/pin.ts';
 import { type Change, type Effect, log, poolCallsIn, wake, writeAllowanceOf } from '../state/effects.ts';
@@ -141,9 +141,10 @@ function lookAgain(change: Running, before: Rollout, nodes: readonly AssessedNod
 
 function whileHalted(change: Running, planner: Planner, input: PlanInput, verdict: Verdict): RolloutStep {
   const { rollout, nodes, now } = input;
-  const { work, effects, settled } = input.clusterAnswers
-    ? planner.hold(input)
-    : { work: rollout.work, effects: [], settled: true };
+  const { work, effects, settled } =
+    input.clusterAnswers || input.pool.upgrade
+      ? planner.hold(input)
+      : { work: rollout.work, effects: [], settled: true };
   const haltedAt = Math.max(...rollout.lifecycle.halts.map(({ at }) => at));
   // Under the local runner nothing watches once we rest, so a verdict that is a few probes away is waited for.
   const verdictDue =
@@ -211,11 +212,10 @@ export function stepRollout(record: PoolRecord, stored: Rollout, read: Observati
   if (steered.rollout !== observed.rollout) return lookAgain(steered, before, []);
   if (read.brief) {
     const checked = running(afterEvents(steered, wayBackEvents(steered.rollout, read), moment));
-    return lookAgain(
-      checked.rollout.lifecycle.direction === 'back' ? withPin(checked, owner, read, now) : checked,
-      before,
-      [],
-    );
+    if (checked.rollout.lifecycle.direction !== 'back') return lookAgain(checked, before, []);
+    const pinned = withPin(checked, owner, read, now);
+    const stopping = stopFailedUpgrade({ rollout: pinned.rollout, pool, readAt });
+    return lookAgain(withRollout(pinned, pinned.rollout, stopping), before, []);
   }
 
   // Judge, and transition.

@@ -17,7 +17,9 @@ function isActive({ state }: UpgradeView): boolean {
   return state === 'running' || state === 'soaking' || state === 'stopping';
 }
 
-function showsLastCall({ rollout, pool, readAt }: PlanInput): boolean {
+type PoolInput = Pick<PlanInput, 'rollout' | 'pool' | 'readAt'>;
+
+function showsLastCall({ rollout, pool, readAt }: PoolInput): boolean {
   return reflects(pool, readAt, rollout.work.ledger.changedAt);
 }
 
@@ -30,11 +32,17 @@ function found(input: PlanInput, finding: Finding): PlanResult {
 }
 
 /** Stops the provider where it can be stopped. `settled` if it is not working, or nothing more can be done about it. */
-function stop(input: PlanInput, upgrade: UpgradeView): { effects: Effect[]; settled: boolean } {
+function stop(input: PoolInput, upgrade: UpgradeView): { effects: Effect[]; settled: boolean } {
   if (!showsLastCall(input)) return { effects: [], settled: false };
   if (!isActive(upgrade) || !upgrade.cancels) return { effects: [], settled: true };
   const cancel = writePool({ kind: 'cancel' }, { kind: 'provider', text: 'asked to cancel' });
   return { effects: upgrade.state === 'stopping' ? [] : [cancel], settled: false };
+}
+
+/** Rule 13: an upgrade to a revision that has failed is stopped on a read of the pool alone. */
+export function stopFailedUpgrade(input: PoolInput): Effect[] {
+  const { pool, rollout } = input;
+  return pool.upgrade && !rollout.work.providerCalls ? stop(input, pool.upgrade).effects : [];
 }
 
 /** Has the provider begin, or go back, with `left` nodes to go. */

@@ -110,6 +110,17 @@ export function excusesOf(facts) {
         .map(historyOf)
         .some(({ leftAt, removedByUs }) => leftAt >= readAt && !removedByUs),
 
+    /** The record was deleted, and its spare copy knows nothing of the last few steps. */
+    spareIsBehind: ({ since }) => rollouts.recordLostSince(since),
+
+    // What a person has chosen.
+
+    /** They typed `--force` or `release`, and the cluster has been out of reach since. */
+    isWithoutCluster: (since, ...kinds) =>
+      commands
+        .since(since, ...kinds)
+        .some(({ kind, force, at }) => (force || kind === 'release') && calls.clusterFailedSince(at)),
+
     // An abort ends whatever stands in its way.
 
     /** Since the abort was typed a drain timed out or a probe failed, or too few nodes serve for any to go. */

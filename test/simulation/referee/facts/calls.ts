@@ -16,6 +16,7 @@ export function watchCalls({ world, emit }) {
   const closed = [];
   let landing;
   let failedAt = Number.NEGATIVE_INFINITY;
+  const portFailedAt = { pool: 0, store: 0, cluster: 0 };
   let storedAt = Number.NEGATIVE_INFINITY;
 
   const isRecord = ({ port, subjects }) => port === 'store' && subjects[0] === `pools/${world.name}.json`;
@@ -50,6 +51,7 @@ export function watchCalls({ world, emit }) {
       answered: (result) => noteRead(runner, call, result, at),
       failed() {
         failedAt = clock.now();
+        portFailedAt[call.port] = failedAt;
       },
     };
   }
@@ -78,6 +80,7 @@ export function watchCalls({ world, emit }) {
       failed(error) {
         if (landing === call) landing = undefined;
         failedAt = clock.now();
+        portFailedAt[call.port] = failedAt;
         if (error.kind === 'denied') emit('denied', call);
         call.answered = error.kind !== 'unanswered';
         if (call.answered && call.port !== 'pool') open.delete(call);
@@ -102,6 +105,9 @@ export function watchCalls({ world, emit }) {
   return {
     /** The write that is taking effect just now, if any is. Its `readAt` is the time of the world that it was based on. */
     landing: () => landing,
+    /** When a call to the pool or the store last failed. */
+    cloudFailedAt: () => Math.max(portFailedAt.pool, portFailedAt.store),
+    clusterFailedSince: (time) => portFailedAt.cluster >= time,
     /** The writes that were in doubt at that time. */
     inDoubtAt: (time) => [...closed, ...open].filter((call) => call.readAt <= time && time <= call.until),
     /** Whether the pool's record has been written since then. What a runner probed and did not store, it need not remember. */

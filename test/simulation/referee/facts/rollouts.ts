@@ -11,9 +11,13 @@ export function watchRollouts({ world, calls, on, emit }) {
   let current;
   let lastSeq = 0;
   let fleetPausedAt;
+  let holdsSlot = false;
+  let recordIsLost = false;
+  let lostAt;
 
   function onRecord({ rollout, last, good, quarantined = [], requests = [], journal = [] }, call) {
     const before = shown;
+    recordIsLost = false;
     shown = { id: rollout?.id, good: good?.id, quarantined: quarantined.map(({ id }) => id), requests };
     const isNew = rollout && !current;
     if (isNew) {
@@ -25,6 +29,7 @@ export function watchRollouts({ world, calls, on, emit }) {
       if (!isNew && current.to !== rollout.to.id) [current.goingBack, current.awaitsApprovalSince] = [false];
       const blind = rollout.lifecycle.halts.find(({ cause }) => cause === 'blind');
       if (blind) current.blindAt = [...new Set([...(current.blindAt ?? []), blind.at])];
+      current.isHalted = rollout.lifecycle.halts.length > 0;
       current.tookItselfBack = current.deniedAtOnce && rollout.lifecycle.direction === 'abort';
       Object.assign(current, { cause: rollout.cause, from: rollout.from?.id, to: rollout.to.id });
     }
@@ -58,11 +63,26 @@ export function watchRollouts({ world, calls, on, emit }) {
     if (version && key === `pools/${world.name}.json`) onRecord(JSON.parse(body), call);
     if (version && key === 'fleet.json')
       fleetPausedAt = JSON.parse(body).pausedBy === undefined ? undefined : (fleetPausedAt ?? clock.now());
+    if (version && key === 'fleet.json') holdsSlot = JSON.parse(body).pools[world.name]?.slot !== undefined;
     return version;
+  };
+
+  const remove = store.remove;
+  store.remove = (key) => {
+    if (key === `pools/${world.name}.json`) {
+      // Only `release` deletes it on purpose, and then the pool is as good as never seen.
+      if (calls.landing()) [shown, current, lastSeq] = [{ quarantined: [], requests: [] }, undefined, 0];
+      else [recordIsLost, lostAt] = [true, clock.now()];
+    }
+    return remove(key);
   };
 
   return {
     all,
+    holdsSlot: () => holdsSlot,
+    recordIsLost: () => recordIsLost,
+    /** Whether someone has deleted the pool's record since then. */
+    recordLostSince: (time) => lostAt >= time,
     current: () => current,
     good: () => shown.good,
     isQuarantined: (name) => shown.quarantined.includes(name),

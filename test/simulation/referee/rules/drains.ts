@@ -42,7 +42,9 @@ export function drainRules({ world, rollouts, machines, owner, excuses, on }, br
   on('leaving', (machine, why, call) => {
     const pods = machines.podsOn(machine).length;
     if (world.roller || machine.reclaimed || pods === 0 || (call && excuses.arrivedUnseen(machine, call))) return;
-    if (why === 'deleted') breach(2, `${machine.id} was removed with ${pods} pods on it`);
+    const rollout = rollouts.current();
+    const isForced = rollout && excuses.isWithoutCluster(rollout.since, 'abort', 'rollback');
+    if (why === 'deleted' && !isForced) breach(2, `${machine.id} was removed with ${pods} pods on it`);
     if (why === 'scaled-in') onScaledIn(machine, call);
   });
 }

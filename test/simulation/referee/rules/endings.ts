@@ -26,9 +26,11 @@ export function endingRules({ world, rollouts, commands, machines, owner, excuse
 
   function checkNothingIsLeft(rollout) {
     const left = [...(cluster?.nodes.values() ?? [])].filter(
-      ({ machine, marks }) => marks.length > 0 || machines.historyOf(machine).removedByUs,
+      ({ machine, marks }) =>
+        marks.length > 0 || (machines.historyOf(machine).removedByUs && !excuses.spareIsBehind(rollout)),
     );
-    if (left.length > 0) breach(8, `left behind: ${left.map(({ name, marks }) => `${name} [${marks}]`)}`);
+    const isCutOff = excuses.isWithoutCluster(rollout.since, 'abort', 'rollback', 'release');
+    if (left.length > 0 && !isCutOff) breach(8, `left behind: ${left.map(({ name, marks }) => `${name} [${marks}]`)}`);
     if (group.live().some((machine) => machine.protected)) breach(8, 'a protection was left behind');
     if (group.rebalancing !== world.traits.rebalances) breach(8, 'rebalancing was left off');
     if (rollout.evenZones && spread() > 1 && !excuses.zonesUpset(rollout))
@@ -59,6 +61,7 @@ export function endingRules({ world, rollouts, commands, machines, owner, excuse
   }
 
   on('ended', (rollout, call) => {
+    if (group.deleted) return;
     checkSize(rollout);
     checkNothingIsLeft(rollout);
     checkOutcome(rollout, call);
