@@ -4,7 +4,7 @@ export { ASSUMED_CYCLE_MS, cycleOf, remainingMs } from './forecast/estimate.ts';
 export { type Forecast, forecast } from './forecast/forecast.ts';
 export { keepsFailing } from './lifecycle/failing-writes.ts';
 export { otherCluster, otherLocation } from './lifecycle/place.ts';
-export { examined, needsOnlyTheCloud, nextRequest, objection } from './lifecycle/requests.ts';
+export { examined, needsOnlyTheCloud, nextRequest, objection, stopsHarm } from './lifecycle/requests.ts';
 export { bookResults, denialIn, endWithoutPool, expectLanding, giveUpStepping } from './lifecycle/results.ts';
 export { startTarget } from './lifecycle/starts.ts';
 export { inFleet } from './lifecycle/steering.ts';

@@ -34,7 +34,10 @@ import { wayBackRules } from './referee/rules/ways-back.ts';
 
 export function referee(world) {
   const breaches = [];
-  const breach = (rule, text) => void breaches.push({ rule, at: world.clock.now(), text });
+  const breach = (rule, text) => {
+    const goesByLedger = rule === 1 || rule === 4 || rule === 8;
+    if (!(goesByLedger && facts.excuses.spareWasBehind())) breaches.push({ rule, at: world.clock.now(), text });
+  };
   const misjudged = [];
   const count = (what, excuse) => void misjudged.push({ what, excuse });
   const listeners = {};

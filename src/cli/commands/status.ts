@@ -2,8 +2,8 @@ import pMap from 'p-map';
 import { awaitRollout } from '../../engine/runners/remote.ts';
 import { floatingOf, memoryOf } from '../../engine/step/owner.ts';
 import { fleetStoresOf, readFleet } from '../../engine/store/fleet.ts';
-import { refuseUnrecordedMarks } from '../../engine/store/lost-record.ts';
 import { readRecord } from '../../engine/store/records.ts';
+import { refuseUnrecordedMarks } from '../../engine/store/recovery.ts';
 import { explain, Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import {
@@ -32,7 +32,7 @@ async function sightOf(site: Site, record: PoolRecord) {
       .cluster()
       .then((api) => api.nodes(view.nodes))
       .catch(() => undefined);
-    if (cluster) refuseUnrecordedMarks(record, cluster);
+    if (cluster) await refuseUnrecordedMarks(site, record, cluster);
   }
   const outdated = outdatedNodes(view, view.target).length;
   return {

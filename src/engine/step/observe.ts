@@ -16,9 +16,10 @@ import {
   type Revision,
   rollbackDestination,
   settledNodes,
+  stopsHarm,
 } from '../../rollout/index.ts';
 import { fleetView, readFleet } from '../store/fleet.ts';
-import { refuseUnrecordedMarks } from '../store/lost-record.ts';
+import { refuseUnrecordedMarks } from '../store/recovery.ts';
 import { floatingOf, memoryOf } from './owner.ts';
 import { probeNodes } from './probing.ts';
 import { NO_CLUSTER, readCluster } from './read-cluster.ts';
@@ -102,9 +103,12 @@ export async function observe(site: Site, record: PoolRecord, last?: Observation
   const brief = needsOnlyTheCloud(record);
   const readsNodes = !brief && (rollout !== undefined || view.desired <= MAX_NODES);
   const mayHavePinToTend = pin !== undefined || record.quarantined.length > 0 || record.marksLeft === true;
-  const clusterMayFail = rollout !== undefined || (request?.kind === 'look' && mayHavePinToTend);
+  // A request that waited for the cluster would hold up a rollback behind it.
+  const clusterMayFail =
+    rollout !== undefined || record.requests.some(stopsHarm) || (request?.kind === 'look' && mayHavePinToTend);
   const clusterPart = readsNodes ? await readCluster(site, record, view, at, clusterMayFail) : NO_CLUSTER;
-  if (clusterPart.cluster && request?.kind !== 'release') refuseUnrecordedMarks(record, clusterPart.cluster);
+  if (clusterPart.cluster && request?.kind !== 'release')
+    await refuseUnrecordedMarks(site, record, clusterPart.cluster);
   const settled = settledNodes(rollout, clusterPart.cluster, at);
   const [probes, checks] = recent
     ? [recent.probes, recent.checks]

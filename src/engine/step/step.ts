@@ -20,7 +20,7 @@ import {
 import { claimSlot } from '../store/fleet.ts';
 import { type Loaded, loadRecord, saveRecord, updateRecord } from '../store/records.ts';
 import { refuseVanished } from '../store/recovery.ts';
-import { outdatesSpare, writeSpare } from '../store/spare.ts';
+import { gistOf, updateSpare } from '../store/spare.ts';
 import { act } from './act.ts';
 import { observe } from './observe.ts';
 import { flush, needsFlush } from './outbox.ts';
@@ -37,6 +37,8 @@ export interface Run {
   readonly generation?: number | undefined;
   loaded?: Loaded;
   observation?: Observation;
+  /** What the record's spare copy is known to hold. */
+  spareGist?: string;
   /** Notices on their way. */
   readonly sending: Promise<unknown>[];
 }
@@ -55,6 +57,18 @@ async function flushed(site: Site, run: Run, record: PoolRecord): Promise<PoolRe
   const result = await flush(site, record);
   run.sending.push(result.sent);
   return result.record;
+}
+
+/** A failure stops no step. The next one tries again, as does a runner that takes over. */
+async function keepSpare(site: Site, run: Run, record: PoolRecord): Promise<void> {
+  const gist = gistOf(record);
+  if (gist === (run.spareGist ?? '')) return;
+  try {
+    await updateSpare(site, record);
+    run.spareGist = gist;
+  } catch (error) {
+    unless('throttled', 'unanswered', 'denied', 'conflict')(error);
+  }
 }
 
 function logNews(site: Site, before: PoolRecord, after: PoolRecord): void {
@@ -166,8 +180,7 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   logNews(site, stored, state);
   const { record: booked, inVain, trouble } = await carryOut(site, run, saved, decision);
   await refuseVanished(site, state, booked);
-  if (outdatesSpare(stored, booked))
-    await writeSpare(site, booked).catch(unless('throttled', 'unanswered', 'denied', 'conflict'));
+  await keepSpare(site, run, booked);
   // A halted pool that we cannot tidy is as tidy as it will get.
   const rests = inVain && state.rollout !== undefined && isHalted(state.rollout);
   if (trouble !== undefined && !(rests && isTransient(trouble))) throw leavingRoomToWrite(trouble, booked);

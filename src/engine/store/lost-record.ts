@@ -1,5 +1,5 @@
 import { Failure } from '../../ports/failure.ts';
-import { type ClusterView, leftoversOf, listed, markedNodes, type PoolRecord } from '../../rollout/index.ts';
+import { leftoversOf, type PoolRecord } from '../../rollout/index.ts';
 
 // Rule 10: a record that is deleted or damaged is never read as "nothing to do".
 
@@ -17,15 +17,5 @@ export function lostRecord(pool: string, cause: string, spare: PoolRecord | unde
         /\.$/,
         '',
       ),
-  });
-}
-
-/** Marks on the Nodes of a pool that has never had a rollout are those of one whose record is lost, or is elsewhere. */
-export function refuseUnrecordedMarks({ pool, rollouts }: PoolRecord, cluster: ClusterView): void {
-  const marked = rollouts === 0 ? markedNodes(cluster) : [];
-  if (marked.length === 0) return;
-  const cause = `Our marks are on the Node ${listed(marked.map(({ name }) => name))}, and the stored state knows of no rollout. It may have left extra nodes, scale-in protection and changed settings too.`;
-  throw new Failure('corrupt', cause, {
-    wayOut: `If it runs under another state, use that one. If its state is lost, run: noderoll release ${pool}`,
   });
 }

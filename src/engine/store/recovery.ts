@@ -1,12 +1,13 @@
 import { Failure, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import type { PoolRecord } from '../../rollout/index.ts';
+import { type ClusterView, listed, markedNodes } from '../../rollout/index.ts';
 import { overwrite } from './documents.ts';
 import { readHistory } from './history.ts';
 import { lostRecord } from './lost-record.ts';
 import { isDamage } from './newer-format.ts';
 import { readRecord, recordKey } from './records.ts';
-import { readSpare, writeSpare } from './spare.ts';
+import { readSpare, updateSpare } from './spare.ts';
 
 /** The history takes only entries that are numbered above its last, and the spare does not know how far that got. */
 const ENTRIES_SKIPPED = 100_000;
@@ -17,7 +18,7 @@ export async function refuseVanished(site: Site, before: PoolRecord | undefined,
   const { id } = before.rollout;
   const ended = (await readHistory(site, id, now).catch(unless('corrupt')))?.summary.outcome;
   if (ended) throw new Failure('refused', `Rollout ${id} has ended (${ended}), and the pool was released.`);
-  await writeSpare(site, before);
+  await updateSpare(site, before);
   throw lostRecord(site.name, `The stored state ${recordKey(site.name)} in ${site.store.url} is gone.`, before);
 }
 
@@ -57,4 +58,19 @@ export async function recoverRecord(
     text: 'its record was lost; going on from the spare copy',
   });
   return readRecord(site);
+}
+
+/** Marks on the Nodes of a pool that has never had a rollout are those of one whose record is lost, or is elsewhere. */
+export async function refuseUnrecordedMarks(
+  site: Site,
+  { pool, rollouts }: PoolRecord,
+  cluster: ClusterView,
+): Promise<void> {
+  const marked = rollouts === 0 ? markedNodes(cluster) : [];
+  // Another runner may have begun the first rollout since the record was read.
+  if (marked.length === 0 || (await readRecord(site)).rollouts > 0) return;
+  const cause = `Our marks are on the Node ${listed(marked.map(({ name }) => name))}, and the stored state knows of no rollout. It may have left extra nodes, scale-in protection and changed settings too.`;
+  throw new Failure('corrupt', cause, {
+    wayOut: `If it runs under another state, use that one. If its state is lost, run: noderoll release ${pool}`,
+  });
 }

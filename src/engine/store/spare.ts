@@ -15,22 +15,19 @@ export function readSpare({ name, store }: Place): Promise<PoolRecord | undefine
   return readDocument(store, spareKey(name), storedRecordSchema).catch(unless('corrupt'));
 }
 
-export function writeSpare({ name, store }: Place, record: PoolRecord): Promise<void> {
-  return overwrite(store, spareKey(name), JSON.stringify(record));
+/** What a spare must have right, or it would mislead whoever must clean up or go back. Empty for a pool never rolled. */
+export function gistOf(record: PoolRecord): string {
+  const { rollout, good, quarantined, rollouts, pin } = record;
+  if (rollouts === 0 && !pin) return '';
+  const { desired, held } = rollout?.work.ledger ?? {};
+  const course = [rollout?.id, rollout?.to.id, rollout?.lifecycle.direction, desired, held];
+  return [...course, good?.id, quarantined.length, ...leftoversOf(record)].join();
 }
 
-/** Whether the spare of `before` would mislead whoever must clean up or go back. */
-export function outdatesSpare(before: PoolRecord, after: PoolRecord): boolean {
-  const gist = (record: PoolRecord): string => {
-    const { rollout, good, quarantined } = record;
-    return [
-      rollout?.id,
-      rollout?.to.id,
-      rollout?.lifecycle.direction,
-      good?.id,
-      quarantined.length,
-      ...leftoversOf(record),
-    ].join();
-  };
-  return before.seen !== undefined || after.rollout ? gist(before) !== gist(after) : false;
+/** Brings the spare up to this record, unless a runner that is further on has been quicker. */
+export async function updateSpare(place: Place, record: PoolRecord): Promise<void> {
+  const spare = await readSpare(place);
+  const isAhead = spare?.rollouts === record.rollouts && spare.serial > record.serial;
+  if (!isAhead && (spare ? gistOf(spare) : '') !== gistOf(record))
+    await overwrite(place.store, spareKey(place.name), JSON.stringify(record));
 }

@@ -53,10 +53,10 @@ function firstLook(controls: readonly NodeReading[]): Baseline {
 /** A pod that flaps is broken even at a moment when it is Ready. */
 export function wasBrokenBefore({ startedAt, policy }: Rollout, pod: PodState, at: number): boolean {
   if ((pod.createdAt ?? 0) > startedAt || pod.goneBy !== undefined) return false;
-  return (
-    pod.crashedLately === true ||
-    (isUnready(pod) && (pod.crashing !== undefined || at - (pod.unreadySince ?? 0) >= settleMsOf(policy)))
-  );
+  const { unreadySince = 0 } = pod;
+  // One that turned unready only later, as when its node died, says nothing of how it was.
+  const wasUnready = unreadySince <= startedAt && at - unreadySince >= settleMsOf(policy);
+  return pod.crashedLately === true || (isUnready(pod) && (pod.crashing !== undefined || wasUnready));
 }
 
 /** A pod that we evict gets no more time to show whether it would have become Ready, or stayed so. */

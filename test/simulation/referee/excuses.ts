@@ -110,8 +110,13 @@ export function excusesOf(facts) {
         .map(historyOf)
         .some(({ leftAt, removedByUs }) => leftAt >= readAt && !removedByUs),
 
-    /** The record was deleted, and its spare copy knows nothing of the last few steps. */
-    spareIsBehind: ({ since }) => rollouts.recordLostSince(since),
+    // When someone deletes the pool's record.
+
+    /** Its spare copy does not list the machines that we removed, so their Nodes are left to the cloud's controller. */
+    removalsWereLost: ({ since }) => rollouts.recordLostSince(since),
+
+    /** It was deleted after a change of the pool's size or settings, and before the spare had that. */
+    spareWasBehind: rollouts.spareWasBehind,
 
     // What a person has chosen.
 

@@ -57,7 +57,7 @@ function removable(
   const { drains, toReplace, displaced } = input.rollout.work;
   // Pods that had no room may have found some while the removal waited for its turn. They must then start first.
   const haveRoom =
-    displaced && Object.keys(displaced).every((key) => input.workloads.get(key)?.unschedulable === undefined);
+    displaced && Object.keys(displaced).some((key) => input.workloads.get(key)?.unschedulable === undefined);
   const isDue = ({ node, onTrial }: AssessedNode): boolean =>
     drains[node.id]?.makesRoom ? !haveRoom : limits.removes || (onTrial && toReplace.includes(node.id));
   return empty.filter((one) => (one.down && one.onTrial) || surplus.has(one) || (isDue(one) && !inDoubt));
@@ -84,7 +84,9 @@ function hasReached(input: PlanInput, sets: NodeSets, limits: StepLimits, excess
 function nodeToRebalance({ rollout, pool, nodes, size }: PlanInput, sets: NodeSets): PoolNode | undefined {
   const { work, lifecycle, evenZones } = rollout;
   const counts = countByZone(pool.zones, nodes);
-  const hopeless = work.rebalanced >= Math.max(2 * pool.zones.length, size / 10);
+  const [youngest] = nodes.map(({ node }) => node).sort((a, b) => (b.launchedAt ?? 0) - (a.launchedAt ?? 0));
+  const lastWasInVain = youngest !== undefined && isFullest(counts, youngest.zone);
+  const hopeless = work.rebalanced >= Math.max(2 * pool.zones.length, lastWasInVain ? size / 10 : size);
   if (!evenZones || lifecycle.direction === 'abort' || hopeless || sets.skipped.length > 0 || isEven(counts))
     return undefined;
   return [...sets.new, ...sets.unchanged]

@@ -82,6 +82,9 @@ export function watchCalls({ world, emit }) {
         failedAt = clock.now();
         portFailedAt[call.port] = failedAt;
         if (error.kind === 'denied') emit('denied', call);
+        // Answers that were not stored are lost, also to the runner that got them.
+        if (isRecord(call))
+          for (const other of open) if (other.runner === runner && other.port === 'pool') other.answered = false;
         call.answered = error.kind !== 'unanswered';
         if (call.answered && call.port !== 'pool') open.delete(call);
       },

@@ -14,6 +14,7 @@ export function watchRollouts({ world, calls, on, emit }) {
   let holdsSlot = false;
   let recordIsLost = false;
   let lostAt;
+  let [changedSinceSpare, spareWasBehind] = [false, false];
 
   function onRecord({ rollout, last, good, quarantined = [], requests = [], journal = [] }, call) {
     const before = shown;
@@ -53,6 +54,8 @@ export function watchRollouts({ world, calls, on, emit }) {
 
   on('landed', ({ port, verb, readAt }) => {
     if (current && (verb === 'replace' || verb === 'retire')) current.lastRemovalAt = readAt;
+    if (port === 'pool' && ['resize', 'retire', 'pin', 'point', 'adjust', 'setMaximum'].includes(verb))
+      changedSinceSpare = true;
     if (current && port === 'pool' && world.group.launchError) current.lackedRoom = true;
   });
 
@@ -63,6 +66,7 @@ export function watchRollouts({ world, calls, on, emit }) {
     if (version && key === `pools/${world.name}.json`) onRecord(JSON.parse(body), call);
     if (version && key === 'fleet.json')
       fleetPausedAt = JSON.parse(body).pausedBy === undefined ? undefined : (fleetPausedAt ?? clock.now());
+    if (version && key.startsWith('spare/')) changedSinceSpare = false;
     if (version && key === 'fleet.json') holdsSlot = JSON.parse(body).pools[world.name]?.slot !== undefined;
     return version;
   };
@@ -72,7 +76,7 @@ export function watchRollouts({ world, calls, on, emit }) {
     if (key === `pools/${world.name}.json`) {
       // Only `release` deletes it on purpose, and then the pool is as good as never seen.
       if (calls.landing()) [shown, current, lastSeq] = [{ quarantined: [], requests: [] }, undefined, 0];
-      else [recordIsLost, lostAt] = [true, clock.now()];
+      else [recordIsLost, lostAt, spareWasBehind] = [true, clock.now(), spareWasBehind || changedSinceSpare];
     }
     return remove(key);
   };
@@ -80,6 +84,7 @@ export function watchRollouts({ world, calls, on, emit }) {
   return {
     all,
     holdsSlot: () => holdsSlot,
+    spareWasBehind: () => spareWasBehind,
     recordIsLost: () => recordIsLost,
     /** Whether someone has deleted the pool's record since then. */
     recordLostSince: (time) => lostAt >= time,

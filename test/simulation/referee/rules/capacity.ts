@@ -22,6 +22,7 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
     !excuses.probeLost(machine, call);
 
   function checkFloor(call) {
+    if (excuses.isWithoutCluster(rollouts.current()?.since, 'abort', 'rollback')) return;
     const unseen = machines.all().filter((machine) => excuses.changedUnseen(machine, call));
     const live = group.live();
     const serving = live.filter(machines.serves).length;

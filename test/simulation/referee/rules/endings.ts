@@ -24,10 +24,12 @@ export function endingRules({ world, rollouts, commands, machines, owner, excuse
     ownersMaximum = group.maximum;
   }
 
+  const wasRemovedIn = ({ since }, { removedByUs, leftAt }) => removedByUs && leftAt >= since;
+
   function checkNothingIsLeft(rollout) {
     const left = [...(cluster?.nodes.values() ?? [])].filter(
       ({ machine, marks }) =>
-        marks.length > 0 || (machines.historyOf(machine).removedByUs && !excuses.spareIsBehind(rollout)),
+        marks.length > 0 || (wasRemovedIn(rollout, machines.historyOf(machine)) && !excuses.removalsWereLost(rollout)),
     );
     const isCutOff = excuses.isWithoutCluster(rollout.since, 'abort', 'rollback', 'release');
     if (left.length > 0 && !isCutOff) breach(8, `left behind: ${left.map(({ name, marks }) => `${name} [${marks}]`)}`);

@@ -48,8 +48,9 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
 
   // Images that were there before the pool was adopted are drift, unless it was a `start` that adopted it.
   let drift;
+  const isDrift = (image) => drift.images.includes(image) && (group.publishedAt.get(image) ?? 0) <= drift.until;
   on('recorded', (_before, { id }) => {
-    drift ??= id ? [] : [...group.versions];
+    drift ??= { until: id ? Number.NEGATIVE_INFINITY : world.clock.now(), images: [...group.versions] };
   });
 
   on('landing', (call) => {
@@ -61,7 +62,7 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
     if (group.publishedAt.get(image) >= call.readAt || excuses.repointedUnseen(call)) return;
     if (rollout.cause === 'age' || rollout.cause === 'repair')
       breach('hold', `${rollout.cause} launched ${id} from ${image.name}, which is not known to be good`);
-    else if ((!policy.automatic || drift.includes(image)) && !isTyped(group.publishedAt.get(image), 'start', 'resume'))
+    else if ((!policy.automatic || isDrift(image)) && !isTyped(group.publishedAt.get(image), 'start', 'resume'))
       breach('hold', `${id} was launched from ${image.name}, which waits for a person`);
   });
 }

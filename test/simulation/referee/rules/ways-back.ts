@@ -3,7 +3,7 @@ const STOPS_WITHIN_MS = 90_000;
 const HALTS_WITHIN_MS = 15 * 60_000;
 
 /** Rules 13 and 14, and the pool as rules 7 and 8 want it once all is over. */
-export function wayBackRules({ world, calls, rollouts, commands, on }, breach) {
+export function wayBackRules({ world, calls, rollouts, commands, owner, excuses, on }, breach) {
   const { group, cluster, clock } = world;
   let calmSince;
   let launchesBadSince;
@@ -54,12 +54,18 @@ export function wayBackRules({ world, calls, rollouts, commands, on }, breach) {
       breach(8, `release left marks on ${marked()}`);
   });
 
+  let overwrittenAt;
+  on('landed', (call) => {
+    if ((call.verb === 'pin' || call.verb === 'point') && excuses.repointedUnseen(call)) overwrittenAt = clock.now();
+  });
+
   on('over', (pointer) => {
     if (launchesBad()) breach(7, `the pool was left launching quarantined ${group.image().name}`);
     if (releasedAt !== undefined || group.deleted) return;
     if (marked().length > 0) breach(8, `the cluster is back, and ${marked()} keep our marks`);
     const isOwnersToHave = !world.roller && !rollouts.isQuarantined(group.image(pointer).name);
-    if (isOwnersToHave && group.definition !== pointer)
+    const isLost = overwrittenAt !== undefined && !owner.repointedSince(overwrittenAt + 1);
+    if (isOwnersToHave && !isLost && group.definition !== pointer)
       breach(7, `the owner points at ${pointer}, and the pool was left on version ${group.definition}`);
   });
 }
