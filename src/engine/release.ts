@@ -23,7 +23,7 @@ import { locate } from './step/observe.ts';
 import { flush } from './step/outbox.ts';
 import { memoryOf } from './step/owner.ts';
 import { leaveFleet } from './store/fleet.ts';
-import { recordKey, updateRecord } from './store/records.ts';
+import { readRecord, recordKey, updateRecord } from './store/records.ts';
 import { recoverRecord } from './store/recovery.ts';
 import { spareKey } from './store/spare.ts';
 
@@ -143,6 +143,10 @@ export async function releasePool(
       );
     if (record.pin) notes.push(answer.reason);
   }
+  if (record && (await readRecord(site)).rollout)
+    throw new Failure('refused', 'A rollout has begun meanwhile.', {
+      wayOut: `Run it again: noderoll release ${site.name}`,
+    });
   if (found instanceof Failure) notes.push(found.message);
   notes.push(...(await takeMarksOff(site, { poolIsGone, hasRecord: (record?.rollouts ?? 0) > 0 })));
   await forget(site);

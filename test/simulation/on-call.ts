@@ -67,7 +67,8 @@ export function onCallOf({ world, weather, random, referee, terminal, terraform,
     else if (order.kind === 'resume' && /volume|claim/i.test(halt.text)) moveData(halt);
     say(`types ${Object.keys(order).join(' --').replace('kind', order.kind)}`);
     const judge = (result) => {
-      if (result?.kind === 'refused' || result?.outcome === 'refused')
+      // The gates act under a halt, and may have ended it meanwhile.
+      if ((result?.kind === 'refused' || result?.outcome === 'refused') && referee.isHalted())
         referee.breach(
           'end',
           `the way out was refused: ${result.message ?? result.reason}\nThe halt was: ${halt.text}`,
@@ -82,7 +83,8 @@ export function onCallOf({ world, weather, random, referee, terminal, terraform,
     if (tries.get(id) > 4 * MOST_TRIES) return referee.breach(14, `no way leads out without the cluster: ${halt.text}`);
     mend();
     if (tries.get(id) > 2) mendMachinesAndPods();
-    const givingUp = tries.get(id) > 3 ? commands.find(({ kind }) => kind === 'abort') : undefined;
+    const givingUp =
+      tries.get(id) > 3 ? commands.find(({ kind }) => kind === 'abort' || kind === 'rollback') : undefined;
     return run(commands.find(({ force }) => force) ?? givingUp ?? commands[0], halt);
   }
 

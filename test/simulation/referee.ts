@@ -76,6 +76,7 @@ export function referee(world) {
     ownerRepoints: facts.owner.repoints,
     /** The storm is over, and runners are left alive. Called before each sweep. */
     calmGoesOn: () => emit('calm'),
+    isHalted: () => facts.rollouts.current()?.isHalted === true,
     released: () => emit('released'),
     /** All is mended and at rest. `pointer` is the definition that the owner wants. */
     runEnds: (pointer) => emit('over', pointer),

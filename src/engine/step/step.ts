@@ -178,6 +178,7 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   if (!saved) return again(stored, QUICKEST_POLL_MS);
   run.loaded = saved;
   logNews(site, stored, state);
+  if (actions.length > 0) await keepSpare(site, run, saved.record);
   const { record: booked, inVain, trouble } = await carryOut(site, run, saved, decision);
   await refuseVanished(site, state, booked);
   await keepSpare(site, run, booked);

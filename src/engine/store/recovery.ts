@@ -30,6 +30,8 @@ export async function recoverRecord(
   site: Pick<Site, 'name' | 'store' | 'log' | 'clock'>,
 ): Promise<PoolRecord | Failure> {
   const { name, store } = site;
+  // The spare is written over this very version, so a rollout that begins meanwhile is not taken for a lost one.
+  const stored = await store.read(recordKey(name));
   const found = await readRecord(site).catch((error: unknown) => {
     if (isDamage(error)) return error;
     throw error;
@@ -39,7 +41,6 @@ export async function recoverRecord(
   const spare = await readSpare(site);
   if (!spare || !(found instanceof Failure || spare.rollout)) return found;
 
-  const stored = await store.read(recordKey(name));
   if (stored && found instanceof Failure) await overwrite(store, `damaged/${name}.json`, stored.body);
   const record = {
     ...spare,
@@ -49,7 +50,8 @@ export async function recoverRecord(
     requests: [],
     driver: undefined,
   };
-  await store.write(recordKey(name), JSON.stringify(record), stored?.version);
+  if ((await store.write(recordKey(name), JSON.stringify(record), stored?.version)) === undefined)
+    return readRecord(site);
   site.log({
     level: 'warn',
     at: site.clock.now(),

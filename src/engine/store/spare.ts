@@ -19,8 +19,9 @@ export function readSpare({ name, store }: Place): Promise<PoolRecord | undefine
 export function gistOf(record: PoolRecord): string {
   const { rollout, good, quarantined, rollouts, pin } = record;
   if (rollouts === 0 && !pin) return '';
-  const { desired, held } = rollout?.work.ledger ?? {};
-  const course = [rollout?.id, rollout?.to.id, rollout?.lifecycle.direction, desired, held];
+  const { desired, held, resizing, removed = {} } = rollout?.work.ledger ?? {};
+  const retiring = Object.values(removed).filter(({ lowersSize, confirmed }) => lowersSize && !confirmed).length;
+  const course = [rollout?.id, rollout?.to.id, rollout?.lifecycle.direction, desired, held, resizing?.to, retiring];
   return [...course, good?.id, quarantined.length, ...leftoversOf(record)].join();
 }
 

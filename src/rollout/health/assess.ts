@@ -88,6 +88,7 @@ export function assess(before: Rollout, observation: Observation): Assessment {
   const rollout = withHealth(before, { baseline });
   const evidence = podGate(rollout, read, observation);
   const readings = read.map((one) => readFurther(rollout, one, evidence, observation));
+  const booted = new Set(rollout.health.booted);
   const sharedFailureIn = sharedFailures(readings, rollout);
 
   const nodes = readings.map(({ node, kube, pods, role, onTrial, before, reading: own }): AssessedNode => {
@@ -97,7 +98,10 @@ export function assess(before: Rollout, observation: Observation): Assessment {
     const [health, history] = healthAfter(before, reading, rollout.policy.health, at, pool.traits.lagMs);
 
     const isReadyOld = !onTrial && kube !== undefined && kube.ready && !kube.departing;
-    const works = isReadyOld || (role === 'new' ? health === 'healthy' && !kube?.cordoned : reading.kind === 'pass');
+    // A rollback or a newer revision may make a node outdated that has only just joined, and was never healthy.
+    const isUnproven = onTrial && at - (kube?.readySince ?? 0) < settleMsOf(rollout.policy) && !booted.has(node.id);
+    const works =
+      isReadyOld || (role === 'new' ? health === 'healthy' && !kube?.cordoned : reading.kind === 'pass' && !isUnproven);
     const withdrawn = node.id in rollout.work.drains || kube?.marks.includes('cordon') === true;
     const neverServed = node.state === 'starting' || (onTrial && history?.wasHealthy === false);
     const down = !isReadyOld && reading.kind === 'fail' && (health === 'unhealthy' || neverServed);

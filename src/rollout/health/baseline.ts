@@ -3,7 +3,7 @@ import type { Observation } from '../model/observation.ts';
 import { isExtendedResource } from '../model/placement.ts';
 import type { Baseline } from '../state/baseline.ts';
 import type { Rollout } from '../state/rollout.ts';
-import { isUnready, settleMsOf, templateOf } from './pod-trouble.ts';
+import { CLOCK_SLACK_MS, isUnready, settleMsOf, templateOf } from './pod-trouble.ts';
 import type { NodeReading } from './reading.ts';
 
 // Learning what the old nodes are like, and what was broken before we began.
@@ -83,6 +83,15 @@ export function baselineAfter(
       !onTrial && (!known || pods) && node.state === 'running' && kube?.ready !== false,
   );
   const baseline = known ?? firstLook(controls);
+  // Clocks differ, so a pod from the rollout's first seconds may be the successor of one that we evicted.
+  const isYoung = ({ createdAt = 0 }: Pod): boolean => createdAt > rollout.startedAt - CLOCK_SLACK_MS;
+  const starting = known
+    ? known.starting
+    : controls
+        .flatMap(({ pods = [] }) =>
+          pods.flatMap((pod) => (isYoung(pod) && (!pod.ready || pod.crashedLately) ? [pod.uid] : [])),
+        )
+        .slice(0, MOST_BROKEN);
   let { broken, readyDaemons, tolerated, requested, mostRequested } = baseline;
   for (const { node, kube, pods = [] } of controls) {
     const isDraining = node.id in rollout.work.drains;
@@ -90,7 +99,8 @@ export function baselineAfter(
       const { workload, ready, tolerations, requests } = pod;
       const isBroken =
         wasBrokenBefore(rollout, pod, observation.at) || (isDraining && isBrokenAtEviction(rollout, pod));
-      if (workload && isBroken) broken = withBroken(broken, templateOf(workload, pod), pod.name);
+      if (workload && isBroken && (!isYoung(pod) || starting?.includes(pod.uid)))
+        broken = withBroken(broken, templateOf(workload, pod), pod.name);
       if (workload && isSystemPod(pod) && ready) readyDaemons = union(readyDaemons, [templateOf(workload, pod)]);
       if (!mustMove(pod)) continue;
       if (tolerations?.length)
@@ -115,7 +125,7 @@ export function baselineAfter(
     if (pod.workload && pod.crashedLately && wasBrokenBefore(rollout, pod, observation.at))
       broken = withBroken(broken, templateOf(pod.workload, pod), pod.name);
   }
-  return { ...baseline, broken, readyDaemons, tolerated, requested, mostRequested };
+  return { ...baseline, starting, broken, readyDaemons, tolerated, requested, mostRequested };
 }
 
 /** Whether half or more of a template's `pods` were broken before the rollout. It is then no evidence at all. */

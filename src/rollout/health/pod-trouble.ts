@@ -1,7 +1,11 @@
 import type { PodState, WorkloadKey } from '../model/cluster.ts';
 import type { Policy } from '../model/policy.ts';
+import { SECOND_MS } from '../model/policy.ts';
 
 // When a pod that is not Ready becomes evidence.
+
+/** Kubernetes keeps a pod's creation to the second, and on a clock of its own. */
+export const CLOCK_SLACK_MS = 5 * SECOND_MS;
 
 /** Pods are compared like with like: by their controller, and the version of its template. */
 export function templateOf(workload: WorkloadKey, { template = '' }: Pick<PodState, 'template'>): string {

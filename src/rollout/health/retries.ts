@@ -1,20 +1,16 @@
 import type { ById } from '../model/by-id.ts';
 import type { PodState } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
-import { SECOND_MS } from '../model/policy.ts';
 import { type Effect, log } from '../state/effects.ts';
 import { isHalted } from '../state/halts.ts';
 import type { Doubt, Retry } from '../state/health.ts';
 import type { Rollout } from '../state/rollout.ts';
 import type { AssessedNode } from './assess.ts';
-import { describeTrouble, troubleOf } from './pod-trouble.ts';
+import { CLOCK_SLACK_MS, describeTrouble, troubleOf } from './pod-trouble.ts';
 import type { Reading } from './reading.ts';
 
 // A pod that runs on an old node proves little about one that must start now: the registry may be down, or a Secret gone.
 // So a node that has failed by a pod is drained first, and its failure counts once the pod has started elsewhere.
-
-/** Kubernetes keeps a pod's creation to the second, and on a clock of its own. */
-const CLOCK_SLACK_MS = 5 * SECOND_MS;
 
 /** Whether the pod that failed this node can be tried on an old one. If not, the failure counts at once. */
 export function canRetry(

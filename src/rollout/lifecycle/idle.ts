@@ -41,7 +41,14 @@ function serve(input: IdleInput, request: Request): Serving {
   if (request.kind === 'examine') return replying(examined(observation));
   if (request.kind === 'release') {
     const lifted = releasePin(input);
-    return afterPin(record, replying({ ...done, reason: lifted.text }), lifted, request);
+    // A look that waits behind it would begin a rollout on a pool that is about to be forgotten.
+    const released = { ...record, requests: record.requests.filter(({ kind }) => kind !== 'look') };
+    return afterPin(
+      record,
+      { record: released, effects: [], reply: { ...done, reason: lifted.text } },
+      lifted,
+      request,
+    );
   }
   if (request.kind === 'look') {
     const looked = request.pinOnly ? lookAtPin(input) : look(input, request);

@@ -2,7 +2,7 @@ import { withWayOut } from '../model/wording.ts';
 import { type HaltCause, isHalted, isHaltedBy } from '../state/halts.ts';
 import type { Direction } from '../state/lifecycle.ts';
 import type { PoolRecord } from '../state/record.ts';
-import { isGated, isTrial, type Rollout } from '../state/rollout.ts';
+import { isGated, type Rollout } from '../state/rollout.ts';
 import type { LifecycleEvent, SteeringCommand } from './events.ts';
 
 // Which events a state can take.
@@ -39,7 +39,10 @@ function whyNotCommand(rollout: Rollout, command: SteeringCommand): string | und
       return direction === 'abort' && !halted ? 'The rollout is being aborted already' : undefined;
     case 'rollback':
       if (direction === 'back') return 'The rollout is rolling back already';
-      return isTrial(rollout) ? undefined : 'This rollout changes no revision, so there is none to go back to';
+      // After a revert there is no revision to blame, but there may be nodes of the one that was tried.
+      return rollout.lifecycle.onTrial.length > 0
+        ? undefined
+        : 'This rollout changes no revision, so there is none to go back to';
   }
 }
 

@@ -104,7 +104,14 @@ function turnTo(before: Rollout, direction: Direction, reason: string | undefine
     unproven: undefined,
     withoutCluster: undefined,
   });
-  const mayStay = pool.nodes.filter(({ state, revision }) => state !== 'spare' && !isWrongRevision(reset, revision));
+  // A node that came in the last direction and has not been healthy yet is as new as one that comes in this.
+  const { nodesBefore, newestLaunchAt } = before.lifecycle;
+  const booted = new Set(before.health.booted);
+  const isUnproven = ({ id, launchedAt = 0 }: PoolNode): boolean =>
+    nodesBefore !== undefined && launchedAt > newestLaunchAt && !booted.has(id);
+  const mayStay = pool.nodes.filter(
+    (node) => node.state !== 'spare' && !isWrongRevision(reset, node.revision) && !isUnproven(node),
+  );
   const turned = set(reset, { nodesBefore: pool === NO_READ ? undefined : mayStay.map(({ id }) => id) });
   const stage = firstStage(turned, pool);
   const roleOf = rolesOf(turned);
@@ -286,7 +293,7 @@ function move(rollout: Rollout, event: RunningEvent, poolName: string, moment: M
 /** Why the event quarantines the rollout's revision, if it does (rule 6). */
 function blameIn(rollout: Rollout, event: RunningEvent): string | undefined {
   if (event.kind === 'rollback')
-    return rollout.lifecycle.direction === 'back' ? undefined : `${event.by} rolled it back`;
+    return rollout.lifecycle.direction === 'back' || !isTrial(rollout) ? undefined : `${event.by} rolled it back`;
   return event.kind === 'gate-failed' && blamesRevision(rollout) ? event.text : undefined;
 }
 

@@ -19,6 +19,8 @@ export const baselineSchema = fields({
   /** Of `cpu` and `memory`: the least that one of them offered, and the most that such a pod requests within that. */
   leastOffered: byId(z.number()).optional(),
   mostRequested: byId(z.number()).optional(),
+  /** The UIDs of the pods that had only just been made when we first looked, and were not Ready. */
+  starting: ids.optional(),
   /** By template, the pods from before the rollout that were failing there. */
   broken: byId(ids),
 });

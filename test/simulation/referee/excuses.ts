@@ -115,7 +115,7 @@ export function excusesOf(facts) {
     /** Its spare copy does not list the machines that we removed, so their Nodes are left to the cloud's controller. */
     removalsWereLost: ({ since }) => rollouts.recordLostSince(since),
 
-    /** It was deleted after a change of the pool's size or settings, and before the spare had that. */
+    /** A step had failed or died since the spare was last written, so that may lack a change of the pool's size or settings. */
     spareWasBehind: rollouts.spareWasBehind,
 
     // What a person has chosen.
@@ -130,7 +130,7 @@ export function excusesOf(facts) {
 
     /** Since the abort was typed a drain timed out or a probe failed, or too few nodes serve for any to go. */
     abortKeepsSurge(rollout, size) {
-      const [abort] = commands.since(rollout.since, 'abort');
+      const [abort] = commands.since(rollout.since, 'abort', 'release');
       if (rollout.outcome !== 'aborted' || !abort) return false;
       const sound = group.live().filter((machine) => machines.serves(machine) && !machine.defect);
       const timedOut = machines.all().some((machine) => drainMayHaveTimedOut(machine, abort.at));

@@ -44,6 +44,16 @@ export function drainsToCallOff(input: PlanInput, limits: StepLimits): string[] 
   return open.map(({ node }) => node.id);
 }
 
+/** The cloud launches into any of its emptiest zones. With 1, 4 and 2 nodes, it may take 3 + 2 + 3 launches to reach the second. */
+function surgeToReach({ pool, nodes, size }: PlanInput, zone: string): number {
+  const counts = countByZone(pool.zones, nodes);
+  const level = (counts.get(zone) ?? 0) + 1;
+  return [...counts.values()].reduce(
+    (sum, count) => sum + Math.max(0, level - count),
+    Math.max(0, nodes.length - size),
+  );
+}
+
 export interface Admission {
   readonly admitted: readonly Admitted[];
   /** What keeps the other nodes waiting, if that is news to a person. */
@@ -107,7 +117,7 @@ function admitInOrder(
     const mayWait = limits.unavailable > 0 && !sets.new.some((other) => other.node.zone === node.zone);
     if (difficulty?.zonal && !down && !mayWait && (servingByZone.get(node.zone) ?? 0) - cost < 1) {
       const text = `a second node in ${node.zone}, to which volumes of ${node.id} are bound`;
-      holdUp = { text, wayOut: `Set maxSurge: ${pool.zones.length}, which puts a new node in every zone` };
+      holdUp = { text, wayOut: `Set maxSurge: ${surgeToReach(input, node.zone)}, which puts a new node in that zone` };
       return 'passed';
     }
     const covered = replacements > 0 ? 'its replacement is healthy' : 'within maxUnavailable';

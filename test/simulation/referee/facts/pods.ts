@@ -57,10 +57,8 @@ export function watchPods({ world, machines, on }) {
   return {
     unfitness,
     startingDaemonOn,
-    hasStartedDaemons: (machine) =>
-      podsOn(machine).every(
-        ({ workload, startedAt }) => workload.kind !== 'daemon' || workload.ailment || startedAt !== undefined,
-      ),
+    hasReadyDaemons: (machine) =>
+      podsOn(machine).every(({ workload, ready }) => workload.kind !== 'daemon' || workload.ailment || ready),
     /** A pod was moved off a machine of this image for a pull that failed everywhere, and the registry is back. */
     outageEndedInRetry: (name) => movedInOutage.has(name) && !cluster.registryDown,
     isSetUp: (machine) =>

@@ -14,7 +14,8 @@ export function watchRollouts({ world, calls, on, emit }) {
   let holdsSlot = false;
   let recordIsLost = false;
   let lostAt;
-  let [changedSinceSpare, spareWasBehind] = [false, false];
+  let spareWasBehind = false;
+  let spareAt;
 
   function onRecord({ rollout, last, good, quarantined = [], requests = [], journal = [] }, call) {
     const before = shown;
@@ -54,8 +55,7 @@ export function watchRollouts({ world, calls, on, emit }) {
 
   on('landed', ({ port, verb, readAt }) => {
     if (current && (verb === 'replace' || verb === 'retire')) current.lastRemovalAt = readAt;
-    if (port === 'pool' && ['resize', 'retire', 'pin', 'point', 'adjust', 'setMaximum'].includes(verb))
-      changedSinceSpare = true;
+
     if (current && port === 'pool' && world.group.launchError) current.lackedRoom = true;
   });
 
@@ -66,7 +66,7 @@ export function watchRollouts({ world, calls, on, emit }) {
     if (version && key === `pools/${world.name}.json`) onRecord(JSON.parse(body), call);
     if (version && key === 'fleet.json')
       fleetPausedAt = JSON.parse(body).pausedBy === undefined ? undefined : (fleetPausedAt ?? clock.now());
-    if (version && key.startsWith('spare/')) changedSinceSpare = false;
+    if (version && key.startsWith('spare/')) spareAt = clock.now();
     if (version && key === 'fleet.json') holdsSlot = JSON.parse(body).pools[world.name]?.slot !== undefined;
     return version;
   };
@@ -76,7 +76,12 @@ export function watchRollouts({ world, calls, on, emit }) {
     if (key === `pools/${world.name}.json`) {
       // Only `release` deletes it on purpose, and then the pool is as good as never seen.
       if (calls.landing()) [shown, current, lastSeq] = [{ quarantined: [], requests: [] }, undefined, 0];
-      else [recordIsLost, lostAt, spareWasBehind] = [true, clock.now(), spareWasBehind || changedSinceSpare];
+      else
+        [recordIsLost, lostAt, spareWasBehind] = [
+          true,
+          clock.now(),
+          spareWasBehind || calls.stepLostSince(spareAt ?? 0),
+        ];
     }
     return remove(key);
   };

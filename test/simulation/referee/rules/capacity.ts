@@ -14,7 +14,7 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
     machines.serves(machine) &&
     !machine.mishap &&
     !machine.defect &&
-    (machines.isFirst(machine) || (!pods.unfitness(machine) && pods.hasStartedDaemons(machine))) &&
+    (machines.isFirst(machine) || (!pods.unfitness(machine) && pods.hasReadyDaemons(machine))) &&
     !excuses.changedUnseen(machine, call) &&
     !excuses.arrivedUnseen(machine, call) &&
     !excuses.balancedUnseen(machine, call) &&

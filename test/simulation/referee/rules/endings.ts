@@ -17,7 +17,9 @@ export function endingRules({ world, rollouts, commands, machines, owner, excuse
 
   function checkSize(rollout) {
     const { low, high } = owner.size();
-    if (!world.roller && (group.desired < low || (group.desired > high && !excuses.abortKeepsSurge(rollout, high))))
+    const mayKeepSurge = () =>
+      excuses.abortKeepsSurge(rollout, high) || excuses.isWithoutCluster(rollout.since, 'release');
+    if (!world.roller && (group.desired < low || (group.desired > high && !mayKeepSurge())))
       breach(4, `the size ended at ${group.desired}, outside ${low} to ${high}`);
     if (group.maximum > Math.max(ownersMaximum, high, group.desired) || group.maximum < ownersMaximum)
       breach(8, `the maximum ended at ${group.maximum}`);
@@ -46,7 +48,7 @@ export function endingRules({ world, rollouts, commands, machines, owner, excuse
       const old = live.find(({ image, launchedAt }) => image.name !== to && launchedAt < since);
       if (old) breach(7, `it succeeded with ${old.id} left`);
     }
-    if (outcome === 'rolled-back') {
+    if (outcome === 'rolled-back' && to !== rollout.from) {
       if (group.image().name === to && !excuses.repointedUnseen(call))
         breach(7, `it rolled back, and the pool still launches ${to}`);
       const bad = live.find((machine) => machine.image.name === to && !excuses.launchedPastOurPin(machine, rollout));
