@@ -50,17 +50,24 @@ function firstLook(controls: readonly NodeReading[]): Baseline {
   };
 }
 
+/** When the rollout began, on the cluster's clock as far as this pod tells: it was there at our first look. */
+function startFor({ startedAt, health }: Rollout, { uid }: PodState): number {
+  return health.baseline?.starting?.includes(uid) ? startedAt + CLOCK_SLACK_MS : startedAt;
+}
+
 /** A pod that flaps is broken even at a moment when it is Ready. */
-export function wasBrokenBefore({ startedAt, policy }: Rollout, pod: PodState, at: number): boolean {
+export function wasBrokenBefore(rollout: Rollout, pod: PodState, at: number): boolean {
+  const startedAt = startFor(rollout, pod);
   if ((pod.createdAt ?? 0) > startedAt || pod.goneBy !== undefined) return false;
   const { unreadySince = 0 } = pod;
   // One that turned unready only later, as when its node died, says nothing of how it was.
-  const wasUnready = unreadySince <= startedAt && at - unreadySince >= settleMsOf(policy);
+  const wasUnready = unreadySince <= startedAt && at - unreadySince >= settleMsOf(rollout.policy);
   return pod.crashedLately === true || (isUnready(pod) && (pod.crashing !== undefined || wasUnready));
 }
 
 /** A pod that we evict gets no more time to show whether it would have become Ready, or stayed so. */
-function isBrokenAtEviction({ startedAt }: Rollout, pod: Pod): boolean {
+function isBrokenAtEviction(rollout: Rollout, pod: Pod): boolean {
+  const startedAt = startFor(rollout, pod);
   const neverGotReady = isUnready(pod) && (pod.createdAt ?? 0) <= startedAt && (pod.unreadySince ?? 0) <= startedAt;
   return mustMove(pod) && pod.goneBy === undefined && (neverGotReady || pod.crashedLately === true);
 }

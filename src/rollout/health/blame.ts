@@ -44,12 +44,14 @@ export function compare(
   const isOnEarlierNode = (pod: Peer): boolean => (nodeOf(pod)?.node.launchedAt ?? at) < rollout.startedAt;
   const onOld = alike.filter((pod) => !nodeOf(pod));
   const brokenOnOld = onOld.filter((pod) => wasBrokenBefore(rollout, pod, at));
+  // A pod that was merely unready, as all are on a dead node, does not explain one that crashes.
+  const crashesOnTrial = alike.some((pod) => nodeOf(pod) && pod.crashing);
   return {
     template,
     isDaemon: /^(DaemonSet|StaticPod)[./]/.test(workload),
     pods: alike.length,
     failing: alike.filter(isFailing).length,
-    brokenOnOld: brokenOnOld.length,
+    brokenOnOld: brokenOnOld.filter((pod) => !crashesOnTrial || pod.crashing || pod.crashedLately).length,
     failingOnOld: onOld.filter((pod) => isFailing(pod) && !brokenOnOld.includes(pod)).length,
     readyOnOld: onOld.filter(works).length,
     brokenOnTrial: alike.filter((pod) => isOnEarlierNode(pod) && wasBrokenBefore(rollout, pod, at)).length,

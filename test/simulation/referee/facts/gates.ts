@@ -34,6 +34,7 @@ export function watchGates({ world, calls, rollouts, machines, pods, on }) {
         (machine) =>
           machine.image.name === rollouts.current()?.from &&
           machine.launchedAt < rollouts.current().since &&
+          !machine.reclaimed &&
           !machines.historyOf(machine).removalSent,
       );
 

@@ -64,13 +64,17 @@ export function watchPods({ world, machines, on }) {
     isSetUp: (machine) =>
       !unfitness(machine) &&
       podsOn(machine).every((pod) => pod.workload.kind !== 'daemon' || (pod.ready && !unpulled.has(pod))),
-    /** A pod that cannot be tried elsewhere could not be pulled on a machine of this image, and none of it has ever started on one. */
+    /** A pod that cannot be tried elsewhere could not be pulled on a machine of this image, and none of it has started on one that we kept. */
     neverPulled: (name) =>
       [...unpulled].some(
         (pod) =>
           isOn(pod, name) &&
           ![...untriable].some(
-            (other) => isOn(other, name) && other.template === pod.template && other.startedAt < pod.createdAt,
+            (other) =>
+              isOn(other, name) &&
+              other.template === pod.template &&
+              other.startedAt < pod.createdAt &&
+              !machines.historyOf(other.node.machine).removalSent,
           ),
       ),
     /** Only what is scheduled there, or sent there, can show this defect. */

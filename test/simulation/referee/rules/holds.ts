@@ -60,6 +60,9 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
     const rollout = rollouts.current();
     if (!call?.launches || !rollout || image.name === rollouts.good() || image.name === rollout.from) return;
     if (group.publishedAt.get(image) >= call.readAt || excuses.repointedUnseen(call)) return;
+    // A revert to the revision that is being rolled out asks for nothing new.
+    if (rollout.cause === 'change' && rollout.to === image.name && rollout.toSince < group.publishedAt.get(image))
+      return;
     if (rollout.cause === 'age' || rollout.cause === 'repair')
       breach('hold', `${rollout.cause} launched ${id} from ${image.name}, which is not known to be good`);
     else if ((!policy.automatic || isDrift(image)) && !isTyped(group.publishedAt.get(image), 'start', 'resume'))
