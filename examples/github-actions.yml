@@ -1,4 +1,5 @@
-# Applies Terraform unless a rollout or a pin stands, and rolls the pool. The job fails on a rollback or a halt.
+# Applies Terraform unless a rollout is running, and rolls the pool. The job fails on a rollback or a halt, and for as long as
+# the code names a quarantined revision; the pool stays pinned to the good one meanwhile.
 # It expects noderoll in the repository's package.json, and its state in a bucket.
 name: nodes
 on:
@@ -18,9 +19,9 @@ jobs:
           role-to-assume: ${{ vars.AWS_ROLE }}
           aws-region: eu-west-1
       - run: npm ci
-      - run: npx noderoll gate
-      - run: npx noderoll apply
+      - run: npx noderoll gate --running
       - run: terraform init && terraform apply -auto-approve
+      - run: npx noderoll apply
       - run: npx noderoll start workers --wait
       - if: failure()
         run: npx noderoll report workers -o rollout.html

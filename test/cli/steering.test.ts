@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, it } from 'vitest';
-import { workspace } from '../rigs/cli.ts';
+import { said, workspace } from '../rigs/cli.ts';
 import { realServers, startEstate } from '../rigs/estate.ts';
 import { until } from '../rigs/kubernetes/control-plane.ts';
 import { freePort } from '../rigs/network.ts';
@@ -10,17 +10,6 @@ import { programs } from '../rigs/programs.ts';
 
 const BLUE_GREEN = { strategy: 'blue-green', batchSize: '50%' };
 const outcomeOf = ({ code, json, stderr }) => [code, json?.outcome ?? stderr];
-
-function said(child, words) {
-  let heard = '';
-  return new Promise((resolve, reject) => {
-    child.stderr.on('data', (text) => {
-      heard += text;
-      if (words.test(heard)) resolve();
-    });
-    child.ended.then(() => reject(new Error(`it ended without ${words}:\n${heard}`)));
-  });
-}
 
 /** A real Prometheus that scrapes `errors` from `read()`. */
 async function startPrometheus(read, onTestFinished) {

@@ -48,7 +48,27 @@ export function workspace(config, env = {}) {
   const write = (name, content) =>
     writeFileSync(path(name), typeof content === 'string' ? content : stringify(content));
   if (config) write('noderoll.yaml', config);
-  return Object.assign(cli, { launch, folder, path, write });
+  return Object.assign(cli, { env, launch, folder, path, write });
+}
+
+/** Resolves once a launched CLI has logged these words. */
+export function said(child, words) {
+  let heard = '';
+  return new Promise((resolve, reject) => {
+    child.stderr.on('data', (text) => {
+      heard += text;
+      if (words.test(heard)) resolve(heard);
+    });
+    child.ended.then(() => reject(new Error(`it ended without ${words}:\n${heard}`)));
+  });
+}
+
+/** The arguments of each `noderoll …` command that a message names. */
+export function commandsIn(text) {
+  const named = text.matchAll(
+    /(?:: |, or |run )noderoll ([a-z]+)((?: (?!or\b|and\b)[\w-]+)?(?: --[a-z]+(?: [A-Z]+)?)*)/g,
+  );
+  return [...named].map(([, name, rest]) => `${name}${rest}`.split(' '));
 }
 
 /** The CLI in this process, which spares it a start. The clouds' SDKs read this process's own environment. */

@@ -31,6 +31,7 @@ const SETS = {
   },
   prometheus: { programs: ['prometheus'], packages: ['prometheus'] },
   tofu: { programs: ['tofu'], packages: ['opentofu', 'terraform-provider-google'], neverFromPath: true },
+  'tofu-aws': { programs: ['tofu'], packages: ['opentofu', 'terraform-provider-aws'], neverFromPath: true },
   // Only for the Discovery documents that it ships.
   discovery: { programs: [], packages: ['--no-deps', 'google-api-python-client'], neverFromPath: true },
   bicep: { programs: ['bicep'], packages: ['bicep'] },

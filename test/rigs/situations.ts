@@ -47,6 +47,10 @@ export function situations(title, define) {
           until(`${words} in the status`, async () =>
             words.test((await pool.cli('status', 'workers', '--json')).stdout),
           ),
+        relaxBudget: (name) =>
+          estate.kube.api.patch(`/apis/policy/v1/namespaces/${pool.name}/poddisruptionbudgets/${name}`, {
+            spec: { minAvailable: 0 },
+          }),
         async quarantined() {
           const { json } = await pool.cli('status', 'workers', '--json');
           return json.pools.workers.quarantined;

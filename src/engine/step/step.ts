@@ -64,8 +64,7 @@ async function keepSpare(site: Site, run: Run, record: PoolRecord): Promise<void
   const gist = gistOf(record);
   if (gist === (run.spareGist ?? '')) return;
   try {
-    await updateSpare(site, record);
-    run.spareGist = gist;
+    if (await updateSpare(site, record)) run.spareGist = gist;
   } catch (error) {
     unless('throttled', 'unanswered', 'denied', 'conflict')(error);
   }

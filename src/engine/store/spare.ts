@@ -25,10 +25,10 @@ export function gistOf(record: PoolRecord): string {
   return [...course, good?.id, quarantined.length, ...leftoversOf(record)].join();
 }
 
-/** Brings the spare up to this record, unless a runner that is further on has been quicker. */
-export async function updateSpare(place: Place, record: PoolRecord): Promise<void> {
+/** Brings the spare up to this record, unless a runner that is further on has been quicker. False if it must be tried again. */
+export async function updateSpare(place: Place, record: PoolRecord): Promise<boolean> {
   const spare = await readSpare(place);
   const isAhead = spare?.rollouts === record.rollouts && spare.serial > record.serial;
-  if (!isAhead && (spare ? gistOf(spare) : '') !== gistOf(record))
-    await overwrite(place.store, spareKey(place.name), JSON.stringify(record));
+  if (isAhead || (spare ? gistOf(spare) : '') === gistOf(record)) return true;
+  return overwrite(place.store, spareKey(place.name), JSON.stringify(record));
 }

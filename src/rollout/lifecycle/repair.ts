@@ -1,7 +1,6 @@
 import { portReader } from '../health/reading.ts';
 import { roundedUp } from '../model/amount.ts';
 import type { ById } from '../model/by-id.ts';
-import type { Observation } from '../model/observation.ts';
 import { isLive, type PoolNode, type Revision } from '../model/pool.ts';
 import { counted, withWayOut } from '../model/wording.ts';
 import { wayBackFrom } from '../revisions/known-good.ts';
@@ -50,10 +49,15 @@ function failingNodes({ record, observation }: IdleInput): FailingNodes {
   };
 }
 
-function agedNodes({ pool, policy, at }: Observation): string[] {
+/** With them go those of a quarantined revision, which an abort may have left: a dead one would use up `maxUnavailable`. */
+function agedNodes({ record, observation: { pool, policy, at } }: IdleInput): string[] {
   const { maxNodeAgeMs } = policy;
   if (maxNodeAgeMs === undefined || !policy.automatic || pool.upgrade) return [];
-  return pool.nodes.filter((node) => isLive(node) && at - (node.launchedAt ?? at) > maxNodeAgeMs).map(({ id }) => id);
+  const live = pool.nodes.filter(isLive);
+  const isAged = ({ launchedAt = at }: PoolNode): boolean => at - launchedAt > maxNodeAgeMs;
+  const isBad = ({ revision }: PoolNode): boolean =>
+    revision !== record.good?.id && record.quarantined.some(({ id }) => id === revision);
+  return live.some(isAged) ? live.filter((node) => isAged(node) || isBad(node)).map(({ id }) => id) : [];
 }
 
 export interface Replacements {
@@ -70,7 +74,7 @@ export interface Replacements {
 export function dueReplacements(input: IdleInput, resting: Revision, by: string): Replacements {
   const { record, observation } = input;
   const { failingSince, due, withheld } = failingNodes(input);
-  const aged = agedNodes(observation);
+  const aged = agedNodes(input);
   if (due.length === 0 && aged.length === 0) return { failingSince, withheld };
 
   // A scale-out may have launched the revision that waits. That proves nothing while last known good still has a node.

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 const S3_ACTIONS = { GET: 'GetObject', PUT: 'PutObject', DELETE: 'DeleteObject' };
 
@@ -32,7 +33,8 @@ function refuse(response, call, { status = 400, code, message = code }, isJson) 
 /**
  * Stands between the product and moto. It records each call as `{service, action, params, key}`, and takes faults:
  * `{action, times, when, code, status, message}` answers with that error, and `{action, drop: 'request' | 'answer'}`
- * cuts the connection before or after AWS has acted.
+ * cuts the connection before or after AWS has acted. With `drop: 'effect'` the call is accepted and does nothing, and
+ * `delayMs` holds it up first.
  */
 export async function startProxy(port, afterWrite) {
   const calls = [];
@@ -46,6 +48,8 @@ export async function startProxy(port, afterWrite) {
       (one) => one.times > 0 && (one.action ?? call.action) === call.action && (one.when?.(call) ?? true),
     );
     if (fault) fault.times -= 1;
+    if (fault?.delayMs) await sleep(fault.delayMs);
+    if (fault?.drop === 'effect') return response.end(`<${call.action}Response/>`);
     if (fault?.drop === 'request') return response.destroy();
     if (fault?.code) return refuse(response, call, fault, 'x-amz-target' in incoming.headers);
     const { expect: _, ...headers } = incoming.headers;
