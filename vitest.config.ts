@@ -3,6 +3,7 @@ import { BaseSequencer } from 'vitest/node';
 
 /** These mostly wait for real servers and leases. Begun first, they wait while the others use the cores. */
 const LONGEST = [
+  'cli/recovery',
   'cli/rollout',
   'functions/aws/deployment',
   'workflows/aws.',

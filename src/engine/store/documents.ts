@@ -48,7 +48,7 @@ export function keepsChanging(store: Store, key: string): Failure {
   return new Failure('conflict', `${key} in ${store.url} keeps changing under us.`, { wayOut: 'Try again.' });
 }
 
-/** Writes an object over whatever is there. False if another writer came between, and won. */
-export async function overwrite(store: Store, key: string, body: string): Promise<boolean> {
-  return (await store.write(key, body, (await store.read(key))?.version)) !== undefined;
+/** Writes an object over whatever is there. It is lost if another writer comes between. */
+export async function overwrite(store: Store, key: string, body: string): Promise<void> {
+  await store.write(key, body, (await store.read(key))?.version);
 }

@@ -1,7 +1,8 @@
 import { unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
+import type { Stored } from '../../ports/store.ts';
 import { leftoversOf, type PoolRecord, storedRecordSchema } from '../../rollout/index.ts';
-import { overwrite, readDocument } from './documents.ts';
+import { parseDocument } from './documents.ts';
 
 // A second copy of a pool's record, from the last time that what is ours changed. It serves only if the record is lost.
 
@@ -11,8 +12,17 @@ export function spareKey(pool: string): string {
   return `spare/${pool}.json`;
 }
 
-export function readSpare({ name, store }: Place): Promise<PoolRecord | undefined> {
-  return readDocument(store, spareKey(name), storedRecordSchema).catch(unless('corrupt'));
+/** One that cannot be read is as good as none. */
+function spareIn({ name, store }: Place, stored: Stored | undefined): PoolRecord | undefined {
+  try {
+    return stored && parseDocument(store, spareKey(name), stored.body, storedRecordSchema);
+  } catch (error) {
+    return unless('corrupt')(error);
+  }
+}
+
+export async function readSpare(place: Place): Promise<PoolRecord | undefined> {
+  return spareIn(place, await place.store.read(spareKey(place.name)));
 }
 
 /** What a spare must have right, or it would mislead whoever must clean up or go back. Empty for a pool never rolled. */
@@ -26,9 +36,10 @@ export function gistOf(record: PoolRecord): string {
 }
 
 /** Brings the spare up to this record, unless a runner that is further on has been quicker. False if it must be tried again. */
-export async function updateSpare(place: Place, record: PoolRecord): Promise<boolean> {
-  const spare = await readSpare(place);
+export async function updateSpare({ name, store }: Place, record: PoolRecord): Promise<boolean> {
+  const stored = await store.read(spareKey(name));
+  const spare = spareIn({ name, store }, stored);
   const isAhead = spare?.rollouts === record.rollouts && spare.serial > record.serial;
   if (isAhead || (spare ? gistOf(spare) : '') === gistOf(record)) return true;
-  return overwrite(place.store, spareKey(place.name), JSON.stringify(record));
+  return (await store.write(spareKey(name), JSON.stringify(record), stored?.version)) !== undefined;
 }
