@@ -7,13 +7,17 @@ import { outdatedNodes, PLAIN_QUESTION } from '../../src/rollout/index.ts';
 
 async function driving(pool) {
   const told = [];
+  const { readEveryMs = 0 } = pool;
   const site = () => ({ ...pool.site(), notifiers: [async ({ kind }) => void told.push(kind)] });
   const { clock } = site();
   const order = async (kind, flags) => {
     await clock.sleep(1000);
     return runLocally(site(), { request: requestFor(site(), { kind, by: 'ada', ...flags }) });
   };
-  const view = async () => (await site().pool()).observe({ ...PLAIN_QUESTION, ...memoryOf(await readRecord(site())) });
+  const view = async () => {
+    await clock.sleep(readEveryMs);
+    return (await site().pool()).observe({ ...PLAIN_QUESTION, ...memoryOf(await readRecord(site())) });
+  };
   await adoptPool(site());
   const good = (await view()).target;
   return {
@@ -41,6 +45,8 @@ async function driving(pool) {
  *   reapply()         points the pool where its owner's code says, as an unrelated `terraform apply` does
  *   revert()          the owner goes back to the first image
  *   fixed             its definition names one revision, and nothing in it floats
+ *   hidesChanges      a write of the definition may hold a change that cannot be read back, so `start` replaces older nodes
+ *   readEveryMs       how far apart the test's own reads must be, to stay within the cloud's rate limit
  */
 export function pinContract(open, { looks = ['start', 'sweep', 'status'] } = {}) {
   async function rolledBack(expect) {
@@ -72,7 +78,7 @@ export function pinContract(open, { looks = ['start', 'sweep', 'status'] } = {})
       expect([(await record()).pin, lifted.definition]).toEqual([undefined, (await view()).definition]);
 
       const forced = await order('start', { force: true });
-      expect(forced.answer.outcome).toBe('up-to-date');
+      expect(['up-to-date', ...(pool.hidesChanges ? ['started'] : [])]).toContain(forced.answer.outcome);
       await release();
       expect(await view()).toMatchObject({ definition: lifted.definition, target: { id: good.id } });
     },
