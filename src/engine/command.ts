@@ -31,7 +31,7 @@ function checkSense(record: PoolRecord, order: Order): void {
   if (reason) throw new Failure('refused', reason);
   if (record.requests.length >= MOST_REQUESTS) {
     throw new Failure('refused', `${MOST_REQUESTS} commands are waiting, and no step takes them.`, {
-      wayOut: 'Run: noderoll doctor',
+      wayOut: 'To find out why, run: noderoll doctor. When that is mended, run: noderoll sweep',
     });
   }
 }

@@ -66,7 +66,7 @@ export function said(child, words) {
 /** The arguments of each `noderoll …` command that a message names. */
 export function commandsIn(text) {
   const named = text.matchAll(
-    /(?:: |, or |run )noderoll ([a-z]+)((?: (?!or\b|and\b)[\w-]+)?(?: --[a-z]+(?: [A-Z]+)?)*)/g,
+    /(?:: |, or |run )noderoll ([a-z]+)((?: (?!or\b|and\b)[\w-]+)?(?: --to \w+| --[a-z]+)*)/g,
   );
   return [...named].map(([, name, rest]) => `${name}${rest}`.split(' '));
 }

@@ -8,3 +8,15 @@ export const inFolder = (folder) => readdirSync(join(root, folder)).map((file) =
 export const pages = ['README.md', 'CONTRIBUTING.md', ...inFolder('docs').filter((file) => file.endsWith('.md'))];
 export const blocksOf = (page, language) =>
   [...read(page).matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(([, text]) => text);
+
+/** The rows of the first table under a heading, as plain cells. */
+export function tableIn(text, heading) {
+  const [table] = /(^\|.*\n)+/m.exec(text.slice(text.indexOf(`${heading}\n`)));
+  const cells = (line) =>
+    line
+      .replaceAll('`', '')
+      .split('|')
+      .slice(1, -1)
+      .map((cell) => cell.trim());
+  return table.trim().split('\n').slice(2).map(cells);
+}

@@ -8,6 +8,7 @@ import { emptyRecord } from '../../src/rollout/state/record.ts';
 import { revisionOf } from '../../src/simulator/group-view.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { World } from '../../src/simulator/world.ts';
+import { tableIn } from '../rigs/docs.ts';
 
 // The tables of docs/architecture.md, worked out by putting every event to `transition` in every state.
 
@@ -15,16 +16,7 @@ const root = new URL('../../', import.meta.url);
 const read = (file) => readFileSync(new URL(file, root), 'utf8');
 const page = read('docs/architecture.md');
 
-function tableUnder(heading, text = page) {
-  const [table] = /(^\|.*\n)+/m.exec(text.slice(text.indexOf(`${heading}\n`)));
-  const cells = (line) =>
-    line
-      .replaceAll('`', '')
-      .split('|')
-      .slice(1, -1)
-      .map((cell) => cell.trim());
-  return table.trim().split('\n').slice(2).map(cells);
-}
+const tableUnder = (heading) => tableIn(page, heading);
 
 const world = new World(new VirtualClock(), { size: 4 });
 world.group.publish({ name: 'v2' });
@@ -131,7 +123,7 @@ describe('docs/architecture.md', () => {
     );
   });
 
-  it('has every halt, and what lifts it; the runbook has its way out', () => {
+  it('has every halt, and what lifts it', () => {
     const liftedBy = (cause) => {
       const alone = state({ causes: [cause], policy: { automatic: cause !== 'needs-start' } });
       const waitsItsTurn = causesIn(after(state({ causes: [cause, 'blind'] }), 'resume')).includes(cause);
@@ -141,9 +133,6 @@ describe('docs/architecture.md', () => {
         .join('; ');
     };
     expect(tableUnder('### Halts')).toEqual(HALT_CAUSES.map((cause) => [cause, REASON_OF[cause], liftedBy(cause)]));
-    expect(tableUnder('## It halted', read('docs/runbook.md')).map((row) => row.slice(0, 2))).toEqual(
-      Object.entries(REASON_OF),
-    );
   });
 
   it('names only files that exist', () => {

@@ -14,8 +14,8 @@ export function restingPin({ record, owner, observation, now }: IdleInput): PinP
   return planPin(record, owner, resting, observation, now);
 }
 
-export function stuckText(stuck: string, command: string, poolName: string): string {
-  return withWayOut(stuck, `When that is mended, run: noderoll ${command} ${poolName}`);
+export function stuckText(stuck: string, command: string): string {
+  return withWayOut(stuck, `When that is mended, run: ${command}`);
 }
 
 /** Lifts the pin for a `release`, and says what the pool is left with. */

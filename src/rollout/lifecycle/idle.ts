@@ -10,7 +10,7 @@ import type { PoolRecord, Request } from '../state/record.ts';
 import { releasePin, restingPin, stuckText } from './idle-pin.ts';
 import { look, lookAtPin } from './look.ts';
 import { wrongCluster } from './preflight.ts';
-import { answered, examined, nextRequest, objection, type Reply, refused } from './requests.ts';
+import { answered, asTyped, examined, nextRequest, objection, type Reply, refused } from './requests.ts';
 import { type IdleInput, type Served, serveRollback, serveStart } from './starts.ts';
 
 /** A request that nothing picked up for this long is no longer what its sender wants. */
@@ -24,9 +24,10 @@ function afterPin(
   before: PoolRecord,
   served: Served,
   { pin, state, effects, stuck }: PinPlan,
-  { kind }: Request,
+  request: Request,
 ): Serving {
-  if (stuck !== undefined) return { record: before, effects: [], reply: refused(stuckText(stuck, kind, before.pool)) };
+  if (stuck !== undefined)
+    return { record: before, effects: [], reply: refused(stuckText(stuck, asTyped(before.pool, request))) };
   if (state === 'pending') return { record: { ...before, pin }, effects, reply: undefined };
   return { record: { ...served.record, pin }, effects: [...served.effects, ...effects], reply: served.reply };
 }
@@ -55,7 +56,7 @@ function serve(input: IdleInput, request: Request): Serving {
     return { ...looked, reply: looked.done ? done : undefined };
   }
   if (now - request.at > REQUEST_LIFE_MS) {
-    const wayOut = `Run it again: noderoll ${request.kind} ${record.pool}`;
+    const wayOut = `Run it again: ${asTyped(record.pool, request)}`;
     return replying(refused(withWayOut('The request waited too long for a step.', wayOut)));
   }
   const served = request.kind === 'rollback' ? serveRollback(input, request) : serveStart(input, request);

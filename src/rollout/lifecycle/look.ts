@@ -59,8 +59,7 @@ function tryNewRevision(input: IdleInput, request: Request, resting: Revision): 
 function whilePinning(record: PoolRecord, { pin, effects, stuck }: PinPlan, notices: readonly JournalLine[]): Looked {
   const text = stuckText(
     'The pool does not launch what it should, and noderoll cannot write its definition.',
-    'start',
-    record.pool,
+    `noderoll start ${record.pool}`,
   );
   const giveUp: JournalLine[] = stuck === undefined ? [] : [{ kind: 'refused', text }];
   const change = { record: { ...record, pin }, effects: stuck === undefined ? effects : [log('note', stuck)] };
@@ -80,7 +79,7 @@ export function look(input: IdleInput, request: Request): Looked {
   const providerRollsForbidden =
     pool.upgrade && !owner.pinned && pool.target.id !== record.seen?.id && whyForbidden(record, owner.revision, fleet);
   if (providerRollsForbidden) {
-    const served = serveRollback(input, { by: 'its quarantine' });
+    const served = serveRollback(input, { kind: 'rollback', by: 'its quarantine' });
     return { ...telling(served, noticeIn(served)), done: true };
   }
 

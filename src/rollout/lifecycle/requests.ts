@@ -10,8 +10,16 @@ const MOST_ANSWERS = 8;
 
 export type Reply = Omit<Answer, 'request'>;
 
+export type Asked = Pick<Request, 'kind' | 'by' | 'to' | 'refresh' | 'force'>;
+
 export function refused(reason: string): Reply {
   return { outcome: 'refused', reason };
+}
+
+/** The command line that files this request. */
+export function asTyped(pool: string, { kind, to, refresh, force }: Asked): string {
+  const flags = [to !== undefined && `--to ${to}`, refresh && '--refresh', force && '--force'];
+  return ['noderoll', kind, pool, ...flags.filter(Boolean)].join(' ');
 }
 
 export function isSteering(kind: Request['kind']): kind is SteeringCommand {

@@ -9,7 +9,7 @@ import type { Change } from '../state/effects.ts';
 import type { PoolRecord, Request } from '../state/record.ts';
 import type { Start } from './events.ts';
 import { overLimit, whyNotBegin } from './preflight.ts';
-import { noEarlierRevision, type Reply, refused } from './requests.ts';
+import { type Asked, asTyped, noEarlierRevision, type Reply, refused } from './requests.ts';
 import { afterEvents } from './transition.ts';
 
 // How an idle pool comes to have a rollout.
@@ -28,6 +28,11 @@ export interface Served extends Change {
 
 function refuse({ record }: IdleInput, reason: string): Served {
   return { record, effects: [], reply: refused(reason) };
+}
+
+/** For a cause that a person can mend or wait out, after which the same command will do. */
+function refuseForNow(input: IdleInput, reason: string, asked: Asked): Served {
+  return refuse(input, withWayOut(reason, `Then run: ${asTyped(input.record.pool, asked)}`));
 }
 
 function begin({ record, owner, observation, now }: IdleInput, start: Start): Served {
@@ -57,7 +62,8 @@ export function tryToBegin(input: IdleInput, start: Start): Served {
 }
 
 /** Brings the pool to a revision, unless it is there already. */
-export function bringTo(input: IdleInput, to: Revision, { by, refresh, force }: Request): Served {
+export function bringTo(input: IdleInput, to: Revision, asked: Asked): Served {
+  const { by, refresh, force } = asked;
   const { record, owner, observation } = input;
   const { pool } = observation;
   const live = pool.nodes.filter(isLive);
@@ -74,11 +80,16 @@ export function bringTo(input: IdleInput, to: Revision, { by, refresh, force }: 
   if (refresh && pool.upgrade) {
     return refuse(
       input,
-      withWayOut('The provider replaces the nodes of this pool, and only for a change.', 'Start without --refresh'),
+      withWayOut(
+        'The provider replaces the nodes of this pool, and only for a change.',
+        `Make one, then run: noderoll start ${record.pool}`,
+      ),
     );
   }
   const from = wayBackFrom(record, observation, to);
-  return tryToBegin(input, { cause: differs ? 'change' : 'refresh', by, from, to, forced: force, toReplace });
+  const served = tryToBegin(input, { cause: differs ? 'change' : 'refresh', by, from, to, forced: force, toReplace });
+  const isPersonRefused = served.reply.outcome === 'refused' && asked.kind === 'start';
+  return isPersonRefused ? refuseForNow(input, served.reply.reason, asked) : served;
 }
 
 /** The revision that a person's `start` means, or why it names none. */
@@ -97,17 +108,14 @@ export function serveStart(input: IdleInput, request: Request): Served {
   const to = startTarget(record, request, owner, observation);
   if (typeof to === 'string') return refuse(input, to);
   const forbidden = request.force ? undefined : whyForbidden(record, to, observation.fleet);
-  const served = forbidden
-    ? refuse(
-        input,
-        withWayOut(`${forbidden}.`, `Publish a newer revision, or run: noderoll start ${record.pool} --force`),
-      )
-    : bringTo(input, to, request);
+  const forcing = `Publish a newer revision, or run: ${asTyped(record.pool, { ...request, force: true })}`;
+  const served = forbidden ? refuse(input, withWayOut(`${forbidden}.`, forcing)) : bringTo(input, to, request);
   return { ...served, reply: { ...served.reply, revision: { id: to.id, label: to.label } } };
 }
 
 /** Goes back from what an idle pool launches, and quarantines that. */
-export function serveRollback(input: IdleInput, { by, force }: Pick<Request, 'by' | 'force'>): Served {
+export function serveRollback(input: IdleInput, request: Asked): Served {
+  const { by, force } = request;
   const { record, observation, now } = input;
   const { pool, wayBack, policy, fleet } = observation;
   const from = rollbackDestination(record, pool.target);
@@ -117,7 +125,7 @@ export function serveRollback(input: IdleInput, { by, force }: Pick<Request, 'by
     return refuse(input, withWayOut(cause, `Run: noderoll start ${record.pool} --to REVISION`));
   }
   const reason = pool.conflict ?? overLimit(pool, policy);
-  if (reason) return refuse(input, reason);
+  if (reason) return refuseForNow(input, reason, request);
   const begun = begin(input, {
     cause: 'rollback',
     by,
