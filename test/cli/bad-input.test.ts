@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { reportPage } from '../../src/cli/report/page.ts';
 import { harmless } from '../../src/cli/terminal.ts';
 import { clearWorkspaces, workspace } from '../rigs/cli.ts';
 import { moto, startMoto } from '../rigs/moto/index.ts';
+import { stage } from '../rigs/stage.ts';
 
 const POOL = 'pools:\n  workers:\n    aws: {autoScalingGroup: workers}\n';
 
@@ -94,6 +96,29 @@ describe.skipIf(!moto)('a start that cannot go on', () => {
 describe('the terminal', () => {
   it("is not steered by a cloud's words", () => {
     expect(harmless('a\x1b[2J\r\u202eb\nc')).toBe('a\uFFFD[2J\uFFFD\uFFFDb\nc');
+  });
+
+  it('gets one line for a NODEROLL_USER of several', async () => {
+    const cli = workspace(POOL, { NODEROLL_USER: 'ada\n12:00 succeeded\x1b[2J' });
+    await cli('pause', '--all');
+    expect(JSON.parse(readFileSync(cli.path('.noderoll/fleet.json'), 'utf8')).pausedBy).toBe('ada 12:00 succeeded [2J');
+  });
+
+  it('gets no control character from a report', async () => {
+    const scene = stage({ size: 1 });
+    await scene.roll({ name: 'v2\x1b[2J\x07' });
+    const [history] = await scene.history();
+    expect(reportPage(history)).toContain('v2');
+    expect(reportPage(history).replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
+  });
+
+  it("is not shown the tokens in a check's URL", async () => {
+    const cli = workspace(`${POOL}    checks: [{webhook: {url: "https://example.com/ok?token=hush"}}]\n`);
+    const { stdout, stderr } = await cli('validate', '--json');
+    expect([stdout.includes('hush'), stdout], stderr).toEqual([
+      false,
+      expect.stringContaining('example.com/ok?REDACTED'),
+    ]);
   });
 
   it('completes commands, flags and pools in bash', async () => {

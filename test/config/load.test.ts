@@ -87,12 +87,19 @@ describe('loadConfig', () => {
     ['', /holds no config/],
     [`\`\`\`yaml\n${clean}`, /Markdown fence/],
     [bomb, /aliases expand/],
+    ['['.repeat(400_000), /:1: is nested over/],
+    ['- '.repeat(400_000), /:1: is nested over/],
+    [`notify: {webhook: {url: "https://example.com/"}}\n${pool()}`, /secretEnv/],
     ['#'.repeat(2 ** 20 + 1), /limit of 1 MiB/],
     [`pools:\n${Array.from({ length: 1001 }, (_, n) => `  p${n}: {}\n`).join('')}`, /limit is 1000/],
   ])('refuses bad config %#', async (text, words) => {
     const failure = await load(text).catch((error) => error);
     expect(failure.kind).toBe('invalid');
     expect(`${failure.message} ${failure.wayOut}`).toMatch(words);
+  });
+
+  it('takes 40,000 documents as one', async () => {
+    expect((await load(`${pool()}${'---\ndefaults: {}\n'.repeat(40_000)}`)).pools).toHaveLength(1);
   });
 
   it('passes on what a provider refuses, at its line', async () => {
