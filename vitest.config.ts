@@ -4,6 +4,7 @@ import { BaseSequencer } from 'vitest/node';
 /** These mostly wait for real servers and leases. Begun first, they wait while the others use the cores. */
 const LONGEST = [
   'cli/recovery',
+  'cli/terraform',
   'cli/rollout',
   'functions/aws/deployment',
   'workflows/aws.',
@@ -11,6 +12,7 @@ const LONGEST = [
   'cli/steering',
   'cli/clusters-',
   'test/package.',
+  'aws/pins',
 ];
 
 class LongestFirst extends BaseSequencer {

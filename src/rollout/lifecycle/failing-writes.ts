@@ -2,7 +2,10 @@ import type { Report } from '../model/action.ts';
 import { unlessEmpty } from '../model/by-id.ts';
 import { MINUTE_MS } from '../model/policy.ts';
 import { lasting, withWayOut } from '../model/wording.ts';
+import type { PlanInput } from '../planner/plan-input.ts';
 import type { Finding } from '../planner/planner.ts';
+import { writeInVain } from '../revisions/pin.ts';
+import type { Pin } from '../state/record.ts';
 import { giveUpCommand, type Rollout } from '../state/rollout.ts';
 import type { FailingWrite, Work } from '../state/work.ts';
 
@@ -49,10 +52,18 @@ export function exhaustedWrite(rollout: Rollout, poolName: string, now: number):
 }
 
 /** A planner that gives up waiting for room or for a drain does not know that our own writes never got through. */
-export function namingFailedWrite(finding: Finding, rollout: Rollout, poolName: string, now: number): Finding {
-  const gaveUp = finding.kind === 'obstacle' && (finding.cause === 'no-capacity' || finding.cause === 'drain-timeout');
-  const write = gaveUp ? recentOf(rollout, now).find(({ times }) => times > 1) : undefined;
-  return write ? haltFor(rollout, write, poolName) : finding;
+export function namingFailedWrite(
+  finding: Finding,
+  pin: Pin | undefined,
+  { rollout, pool, poolName, now }: PlanInput,
+): Finding {
+  if (finding.kind !== 'obstacle' || (finding.cause !== 'no-capacity' && finding.cause !== 'drain-timeout'))
+    return finding;
+  const write = recentOf(rollout, now).find(({ times }) => times > 1);
+  if (write) return haltFor(rollout, write, poolName);
+  // Nothing is launched while the pin has yet to show.
+  const pinning = finding.cause === 'no-capacity' ? writeInVain(pin, pool, now) : undefined;
+  return pinning === undefined ? finding : haltForWrite(rollout, pinning, poolName);
 }
 
 /** Whether tidying a halted pool is in vain for now. */

@@ -158,7 +158,7 @@ function whileOpen(change: Running, planner: Planner, input: PlanInput, owner: O
   const { nodes, pool, now } = input;
   const { work, effects, findings, activity, counts } = planner.advance(input);
   const planned = { ...input.rollout, work, progress: { ...input.rollout.progress, ...counts } };
-  const events = findings.map((finding) => namingFailedWrite(finding, planned, input.poolName, now));
+  const events = findings.map((finding) => namingFailedWrite(finding, change.record.pin, input));
   const after = afterEvents(withRollout(change, planned, effects), events, { now, pool });
   const { rollout } = after.record;
   if (!rollout) return { ...withOwnerSeen(after, planned, owner, pool, now), nodes, atRest: false };

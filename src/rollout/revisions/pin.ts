@@ -35,15 +35,23 @@ interface PinInput {
   readonly now: number;
 }
 
+/** Names a write of the definition that has been sent more than once and that no read has shown, and its answer. */
+export function writeInVain(pin: Pin | undefined, pool: PoolView, now: number): string | undefined {
+  if (!pin?.unseen || pin.unseen.times < 2) return undefined;
+  const { of, times, since, words = `It is accepted, and the pool still launches ${pool.target.label}.` } = pin.unseen;
+  const write = of === OWNERS ? 'give the pool its own definition back' : `pin the pool to ${pin.label}`;
+  return `The call to ${write} was made ${times} times in ${lasting(now - since)}, in vain. ${words}`;
+}
+
 /** Rule 14. A write that is stuck is still tried once a minute, and whenever a person asks. */
-function whyStuck(of: string, write: string, { record, pool, now }: PinInput): string | undefined {
+function whyStuck(of: string, { record, pool, now }: PinInput): string | undefined {
   const { pin, rollout, requests } = record;
   if (pin?.unseen?.of !== of) return undefined;
-  const { times, since, words = `It is accepted, and the pool still launches ${pool.target.label}.` } = pin.unseen;
+  const { times, since } = pin.unseen;
   const askedAt = Math.max(rollout?.health.resumedAt ?? 0, ...(rollout ? [] : requests.map(({ at }) => at)));
   const isDueAgain = askedAt > pin.changedAt || now - pin.changedAt > MINUTE_MS;
   if (times < MOST_UNSEEN || now - since < UNSEEN_FOR_MS || isDueAgain) return undefined;
-  return `The call to ${write} was made ${times} times in ${lasting(now - since)}, in vain. ${words}`;
+  return writeInVain(pin, pool, now);
 }
 
 function sentOnceMore(of: string, { record: { pin }, now }: PinInput): Pin['unseen'] {
@@ -62,7 +70,7 @@ function unpin(input: PinInput): PinPlan {
     const text = `the pool follows its own definition again, which launches ${owner.revision.label}`;
     return { pin: undefined, state: 'in-place', effects: [log('unpinned', text)] };
   }
-  const stuck = whyStuck(OWNERS, 'give the pool its own definition back', input);
+  const stuck = whyStuck(OWNERS, input);
   if (stuck) return { pin, state: 'pending', effects: [], stuck };
   if (allowance.writes === 0) return { pin, state: 'pending', effects: [wake(allowance.retryInMs)] };
   const effects = [writePool({ kind: 'point', definition: owner.definition })];
@@ -88,7 +96,7 @@ function pinTo(revision: Revision, because: string | undefined, input: PinInput)
   const isLast = pin?.revisions.at(-1) === revision.id;
   const alreadySent = isLast && pin.seenAs === undefined;
   if ((isLast && !current) || (alreadySent && supervised)) return { pin, state, effects: [] };
-  const stuck = whyStuck(revision.id, `pin the pool to ${revision.label}`, input);
+  const stuck = whyStuck(revision.id, input);
   if (stuck) return { pin, state, effects: [], stuck };
   if (!supervised && allowance.writes === 0) return { pin, state, effects: [wake(allowance.retryInMs)] };
   const revisions = [...(owner.pinned ? [pool.target.id] : []), revision.id];

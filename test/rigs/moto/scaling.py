@@ -196,6 +196,9 @@ def set_launch_source(group, configuration, template, mixed_instances_policy):
     group.spec = checked(template) if template else None
     group.mixed_instances_policy, group.launch_configuration_name = mixed or None, configuration or None
     group.launch_config = group.autoscaling_backend.launch_configurations.get(configuration)
+    # As users report of AWS: once the group goes over to a template, its members no longer name their launch configuration.
+    for member in [] if configuration else getattr(group, "instance_states", []):
+        member.launch_configuration_name = None
 
 
 def update(group, *, desired_capacity, min_size, max_size, launch_config_name, launch_template, mixed_instances_policy, **rest):
