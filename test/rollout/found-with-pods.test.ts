@@ -70,3 +70,41 @@ describe('a revision whose last old nodes are unhealthy', () => {
     expect(await scene.plan()).toMatchObject({ from: 'image v1', to: 'image v2' });
   });
 });
+
+describe('an old node that is healthy in no balancer', () => {
+  it('does not excuse the new ones, if its own revision was never proved', async () => {
+    const scene = stage({ zones: ['a'], balancers: { names: ['web'], afterMs: 10_000 } });
+    await scene.adopt();
+    scene.publish({ defect: 'out-of-balancer' });
+    scene.group.remove([scene.group.machines.get('old-1')], 'reclaimed', false);
+    await scene.pass(30 * MINUTE);
+    expect((await scene.roll({ defect: 'out-of-balancer' })).outcome).toBe('rolled-back');
+  });
+});
+
+describe('a node whose DaemonSet pod never started', () => {
+  it('does not count as serving in the rollback that a person asks for', async () => {
+    const scene = stage({ zones: ['a'], policy: { maxSurge: 0, maxUnavailable: 1 } });
+    scene.cluster.deploy({ name: 'agent', kind: 'daemon' });
+    scene.after(2.5 * MINUTE, () => Object.assign(scene.cluster, { registryDown: true }));
+    expect((await scene.roll()).outcome).toBe('halted: blind');
+    scene.cluster.registryDown = false;
+    const before = scene.said('drain').length;
+    expect([(await scene.order('rollback')).outcome, scene.said('drain')[before].node]).toEqual([
+      'rolled-back',
+      'new-2',
+    ]);
+  });
+});
+
+describe("an operator's member that could not be pulled when the rollout began", () => {
+  it('is waited for like any other, once it has run', async () => {
+    const scene = stage({ zones: ['a'] });
+    const quorum = scene.cluster.deploy({ name: 'quorum', kind: 'operator', replicas: 3, startMs: MINUTE });
+    scene.cluster.registryDown = true;
+    scene.group.remove([[...quorum.pods][0].node.machine], 'reclaimed', false);
+    await scene.pass(10 * MINUTE);
+    scene.after(10_000, () => Object.assign(scene.cluster, { registryDown: false }));
+    expect((await scene.roll()).outcome).toBe('succeeded');
+  });
+});

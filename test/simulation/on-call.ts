@@ -16,6 +16,7 @@ function commandsIn(text) {
 export function onCallOf({ world, weather, random, referee, terminal, terraform, event, background }) {
   const { group, cluster, policy } = world;
   const tries = new Map();
+  let lastReason;
   const say = (text) => weather.note('on call', text);
 
   /** All that can be wrong but an image and a dead machine. */
@@ -120,7 +121,10 @@ export function onCallOf({ world, weather, random, referee, terminal, terraform,
     if (weather.brokenWrites.size > 0 && goingOn.length > 0 && random.chance(0.3)) return run(goingOn[0], halt);
 
     const key = `${id} ${to.id} ${halt.text.replace(/\d+/g, '').slice(0, 24)}`;
-    tries.set(key, (tries.get(key) ?? 0) + 1);
+    // A checkpoint is reached anew each time that its nodes have failed, and were replaced.
+    const isAnew = halt.reason === 'approval' && lastReason !== 'approval';
+    lastReason = halt.reason;
+    tries.set(key, isAnew ? 1 : (tries.get(key) ?? 0) + 1);
     mend();
     if (tries.get(key) > 1 || random.chance(0.5)) mendMachinesAndPods();
     if (/Publish/.test(halt.text) && random.chance(0.5)) return publishGoodImage();

@@ -22,7 +22,23 @@ function union(known: readonly string[], more: readonly string[]): readonly stri
   return more.every((item) => known.includes(item)) ? known : [...new Set([...known, ...more])];
 }
 
-function firstLook(controls: readonly NodeReading[]): Baseline {
+/**
+ * The nodes that say in which balancers a new one must be healthy. One that fails, has only just been launched, or runs a
+ * revision that was never proved may be healthy in none, and must not excuse the new ones.
+ */
+function balancerControls(
+  { from, startedAt, policy }: Rollout,
+  controls: readonly NodeReading[],
+): readonly NodeReading[] {
+  const preferences: ((one: NodeReading) => boolean)[] = [
+    ({ reading }) => reading.kind !== 'fail',
+    ({ node }) => node.revision === from?.id,
+    ({ node }) => startedAt - (node.launchedAt ?? 0) > policy.health.bootTimeoutMs,
+  ];
+  return preferences.reduce((left, isBetter) => (left.some(isBetter) ? left.filter(isBetter) : left), controls);
+}
+
+function firstLook(rollout: Rollout, controls: readonly NodeReading[]): Baseline {
   const nodes = controls.flatMap(({ kube }) => kube ?? []);
   const podsByNode = controls.flatMap(({ pods }) => (pods ? [pods] : []));
   const taints = nodes.flatMap((kube) => kube.taints?.map(({ key }) => key) ?? []);
@@ -32,9 +48,7 @@ function firstLook(controls: readonly NodeReading[]): Baseline {
   // A balancer may check an ingress pod's host port. A new node then passes only once such a pod has moved to it.
   const checksPods =
     podsByNode.length > 0 && podsByNode.every((pods) => pods.some((pod) => mustMove(pod) && pod.usesHostPort));
-  // A node that ails is healthy in no balancer, and must not excuse the new ones.
-  const sound = controls.filter(({ reading }) => reading.kind !== 'fail');
-  const balanced = sound.length > 0 ? sound : controls;
+  const balanced = balancerControls(rollout, controls);
   return {
     taints: [...new Set(taints)].filter((key) => taints.filter((other) => other === key).length * 2 > nodes.length),
     offered: inAll(nodes.map(offersOf)),
@@ -89,7 +103,7 @@ export function baselineAfter(
     ({ node, onTrial, kube, pods }) =>
       !onTrial && (!known || pods) && node.state === 'running' && kube?.ready !== false,
   );
-  const baseline = known ?? firstLook(controls);
+  const baseline = known ?? firstLook(rollout, controls);
   // Clocks differ, so a pod from the rollout's first seconds may be the successor of one that we evicted.
   const isYoung = ({ createdAt = 0 }: Pod): boolean => createdAt > rollout.startedAt - CLOCK_SLACK_MS;
   const starting = known
@@ -99,15 +113,17 @@ export function baselineAfter(
           pods.flatMap((pod) => (isYoung(pod) && (!pod.ready || pod.crashedLately) ? [pod.uid] : [])),
         )
         .slice(0, MOST_BROKEN);
-  let { broken, readyDaemons, tolerated, requested, mostRequested } = baseline;
+  let { broken, flapping = {}, readyDaemons, tolerated, requested, mostRequested } = baseline;
   for (const { node, kube, pods = [] } of controls) {
     const isDraining = node.id in rollout.work.drains;
     for (const pod of pods) {
       const { workload, ready, tolerations, requests } = pod;
       const isBroken =
         wasBrokenBefore(rollout, pod, observation.at) || (isDraining && isBrokenAtEviction(rollout, pod));
-      if (workload && isBroken && (!isYoung(pod) || starting?.includes(pod.uid)))
+      if (workload && isBroken && (!isYoung(pod) || starting?.includes(pod.uid))) {
         broken = withBroken(broken, templateOf(workload, pod), pod.name);
+        if (pod.phase !== 'pending') flapping = withBroken(flapping, templateOf(workload, pod), pod.name);
+      }
       if (workload && isSystemPod(pod) && ready) readyDaemons = union(readyDaemons, [templateOf(workload, pod)]);
       if (!mustMove(pod)) continue;
       if (tolerations?.length)
@@ -129,10 +145,12 @@ export function baselineAfter(
   }
   // Every pod of a dead node is unready, so only its crashes tell that it was broken.
   for (const pod of nodes.flatMap(({ onTrial, kube, pods }) => (!onTrial && kube?.ready === false && pods) || [])) {
-    if (pod.workload && pod.crashedLately && wasBrokenBefore(rollout, pod, observation.at))
+    if (pod.workload && pod.crashedLately && wasBrokenBefore(rollout, pod, observation.at)) {
       broken = withBroken(broken, templateOf(pod.workload, pod), pod.name);
+      flapping = withBroken(flapping, templateOf(pod.workload, pod), pod.name);
+    }
   }
-  return { ...baseline, starting, broken, readyDaemons, tolerated, requested, mostRequested };
+  return { ...baseline, starting, broken, flapping, readyDaemons, tolerated, requested, mostRequested };
 }
 
 /** Whether half or more of a template's `pods` were broken before the rollout. It is then no evidence at all. */

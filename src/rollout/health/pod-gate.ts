@@ -102,6 +102,8 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
   let early: string | undefined;
   for (const one of onTrial) {
     const booting = one.before?.wasHealthy === false;
+    // Accepting its pods lets the rollout go on. It makes no serving node of one that never served, and is now to go.
+    const neverServes = booting && one.role === 'outdated';
     const found: Reading[] = [];
     for (const pod of one.reading.kind === 'pass' ? (one.pods ?? []) : []) {
       const { workload } = pod;
@@ -111,12 +113,17 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
       const template = templateOf(workload, pod);
       if (trouble === 'starting') {
         const ignored =
-          wasMostlyBroken(health.baseline, template, sizeOf(work.ledger)) || health.doubts?.[template]?.accepted;
+          wasMostlyBroken(health.baseline, template, sizeOf(work.ledger)) ||
+          (health.doubts?.[template]?.accepted && !neverServes);
         if (!ignored) found.push(failing(`${PREFIXES[pod.kind]}pod ${nameOf(pod)} is not Ready`));
         continue;
       }
       const seen = comparisonOf(workload, template);
-      if (isOldNews(rollout, seen) || isAccepted(seen)) continue;
+      if (isOldNews(rollout, seen)) continue;
+      if (isAccepted(seen)) {
+        if (neverServes) found.push(unknown(describeTrouble(pod)));
+        continue;
+      }
       // Whoever resumed may just have mended what kept it from starting.
       const mayStartNow =
         pod.phase === 'pending' && at - (health.resumedAt ?? 0) < settleMsOf(policy) && !isSystemPod(pod);

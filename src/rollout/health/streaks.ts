@@ -35,14 +35,17 @@ export function isOverdue({ since, wasHealthy }: NodeHistory, policy: HealthPoli
 function whileBooting(before: NodeHistory, reading: Reading, policy: HealthPolicy, at: number): [Health, NodeHistory] {
   if (reading.kind === 'pass') {
     if (before.streak > 0 && at - before.countedAt < policy.intervalMs) return ['booting', before];
-    const streak = before.streak + 1;
+    const streak = Math.max(0, before.streak) + 1;
     const wasHealthy = streak >= policy.healthyAfter;
     return [wasHealthy ? 'healthy' : 'booting', { since: before.since, wasHealthy, streak, countedAt: at }];
   }
-  // A stale read may show a machine that has just gone. Only the next one asks the cloud about it.
+  // The cloud may have taken the machine since our read of the pool. So a failure that is news waits for the next read.
   const isFirstSight = before.countedAt === 0 && before.detail === undefined;
-  const overdue = isOverdue(before, policy, at) && !isFirstSight;
-  const history = { ...before, streak: 0, detail: reading.detail };
+  const isNews = isFirstSight || (reading.kind === 'fail' && before.streak === 0);
+  const isLate = isOverdue(before, policy, at);
+  const overdue = isLate && !isNews;
+  const isFailing = reading.kind === 'fail' || (isLate && before.streak < 0);
+  const history = { ...before, streak: isFailing ? -1 : 0, detail: reading.detail };
   if (reading.kind === 'unknown') return [overdue ? 'unknown' : 'booting', history];
   return [overdue || reading.decisive || reading.certain ? 'unhealthy' : 'booting', history];
 }

@@ -23,5 +23,7 @@ export const baselineSchema = fields({
   starting: ids.optional(),
   /** By template, the pods from before the rollout that were failing there. */
   broken: byId(ids),
+  /** Of those, the ones that had run. Such a pod may be Ready at one moment, and not at the next. */
+  flapping: byId(ids).optional(),
 });
 export type Baseline = z.infer<typeof baselineSchema>;

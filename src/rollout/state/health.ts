@@ -7,7 +7,7 @@ const nodeHistorySchema = fields({
   /** When it began to boot, or to fail. */
   since: time,
   wasHealthy: z.boolean(),
-  /** Passes in a row if positive, failures in a row if negative; at most one an interval. */
+  /** Passes in a row if positive, failures in a row if negative; at most one an interval. While it boots, failures count as one. */
   streak: z.int(),
   countedAt: time,
   detail: z.string().optional(),

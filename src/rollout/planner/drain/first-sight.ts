@@ -22,10 +22,10 @@ export function noteFirstSight(input: PlanInput, nodeId: string, drain: Drain, p
     if (workload.counted) had[key] = Math.max(workload.desired, ...others.map((other) => other.had?.[key] ?? 0));
     if (pod.spreads || pod.zonal || pod.localVolumes?.length || pod.unreadClaims?.length) placeBound.add(key);
 
-    // A pod that was broken before may be Ready at this moment, and need not be so again.
-    const broken = rollout.health.baseline?.broken[templateOf(key, pod)]?.length ?? 0;
+    // A pod that flapped before may be Ready at this moment, and need not be so again.
+    const flapping = rollout.health.baseline?.flapping?.[templateOf(key, pod)]?.length ?? 0;
     const [lacked = 0, here = 0, ranAs] = workloads[key] ?? [];
-    const lacks = Math.max(lacked, broken, lackingOf(workload, had[key]) - takenBy(input, later, key));
+    const lacks = Math.max(lacked, flapping, lackingOf(workload, had[key]) - takenBy(input, later, key));
     // One that is not Ready is lacking already. It may be the successor that an earlier drain waits for.
     const taken = here + Number(pod.ready);
     const template = ranAs ?? (pod.ready && !pod.crashedLately ? (pod.template ?? '') : undefined);
@@ -53,8 +53,8 @@ export function noteRecovery({ rollout, workloads: known }: PlanInput, drain: Dr
     const key = pod.workload ?? '';
     const [noted, workload] = [workloads[key], known.get(key)];
     if (!noted || !workload || pod.goneBy !== undefined) continue;
-    const broken = rollout.health.baseline?.broken[templateOf(key, pod)]?.length ?? 0;
-    const lacks = Math.max(broken, lackingOf(workload, drain.had?.[key]));
+    const flapping = rollout.health.baseline?.flapping?.[templateOf(key, pod)]?.length ?? 0;
+    const lacks = Math.max(flapping, lackingOf(workload, drain.had?.[key]));
     const [lacked, ...rest] = noted;
     if (lacks < lacked) workloads = { ...workloads, [key]: [lacks, ...rest] };
   }

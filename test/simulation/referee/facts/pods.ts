@@ -11,6 +11,9 @@ export function watchPods({ world, machines, on }) {
   const podsOn = (machine) => [...(machines.nodeOf(machine)?.pods ?? [])].filter(({ goneBy }) => goneBy === undefined);
 
   const [untriable, unpulled] = [new Set(), new Set()];
+  /** When each machine last passed a probe. A step that probed it could read its pods. */
+  const passedAt = new Map();
+  on('probed', (machine, { kind }) => kind === 'ok' && passedAt.set(machine, clock.now()));
   const isOn = ({ node }, name) => node.machine.image.name === name;
   /** The templates that have been broken, wherever they ran. One that a person has cured is still no evidence. */
   const ailed = new Set();
@@ -64,7 +67,7 @@ export function watchPods({ world, machines, on }) {
     isSetUp: (machine) =>
       !unfitness(machine) &&
       podsOn(machine).every((pod) => pod.workload.kind !== 'daemon' || (pod.ready && !unpulled.has(pod))),
-    /** A pod that cannot be tried elsewhere could not be pulled on a machine of this image, and none of it has started on one that we kept. */
+    /** A pod that cannot be tried elsewhere could not be pulled on a machine of this image, and none of it has started on one that we saw and kept. */
     neverPulled: (name) =>
       [...unpulled].some(
         (pod) =>
@@ -74,6 +77,7 @@ export function watchPods({ world, machines, on }) {
               isOn(other, name) &&
               other.template === pod.template &&
               other.startedAt < pod.createdAt &&
+              other.startedAt <= passedAt.get(other.node.machine) &&
               !machines.historyOf(other.node.machine).removalSent,
           ),
       ),
