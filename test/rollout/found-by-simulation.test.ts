@@ -294,3 +294,25 @@ describe('a successor that a second drain evicts before it is Ready', () => {
     expect(scene.said('remove')[0].at - scene.said('drain')[1].at).toBeGreaterThan(2 * MINUTE);
   });
 });
+
+describe('a new node that Spot takes while it cannot be judged', () => {
+  it('is not blamed for the probe that fails just after the pool was read', async () => {
+    const scene = stage({
+      refereed: false,
+      zones: ['a'],
+      policy: { maxUnhealthyUpgraded: 0, health: { bootTimeoutMs: 2 * MINUTE } },
+    });
+    const { clock, group, world } = scene;
+    const began = clock.now();
+    scene.site.cluster = world.site({}, async (call, perform) => {
+      const elapsed = clock.now() - began;
+      if (call.port !== 'cluster' || elapsed < MINUTE) return perform();
+      const machine = group.machines.get('new-1');
+      if (elapsed > 10 * MINUTE && machine && !machine.reclaimed) group.reclaim(machine);
+      throw new Failure('unanswered', 'No answer.');
+    }).cluster;
+    expect((await scene.roll()).outcome).toBe('halted: blind');
+    for (const wait of [MINUTE, 10 * MINUTE, MINUTE]) await scene.pass(wait).then(() => scene.start());
+    expect([group.machines.get('new-1')?.reclaimed ?? true, (await scene.record()).quarantined]).toEqual([true, []]);
+  });
+});

@@ -3,6 +3,8 @@ import { share } from './referee/amounts.ts';
 
 /** A way out that has not worked this often, in a mended world, does not work. */
 const MOST_TRIES = 2;
+/** Nobody tries a bad image again and again for longer. */
+const WEARY_AFTER_MS = 30 * 60_000;
 
 /** The `noderoll …` commands that a text names. */
 function commandsIn(text) {
@@ -128,11 +130,13 @@ export function onCallOf({ world, weather, random, referee, terminal, terraform,
     mend();
     if (tries.get(key) > 1 || random.chance(0.5)) mendMachinesAndPods();
     if (/Publish/.test(halt.text) && random.chance(0.5)) return publishGoodImage();
-    if (tries.get(key) <= MOST_TRIES + 1) return run(random.chance(0.7) ? commands[0] : random.pick(commands), halt);
-
     // Nobody can mend an image. Where one is bad, the halt must offer a way to give up.
     const hasBadImage = group.image().defect || group.live().some(({ image }) => image.defect);
     const givingUp = commands.find(({ kind }) => kind === 'abort' || kind === 'rollback');
+    const isWeary = world.clock.now() - weather.until > WEARY_AFTER_MS && hasBadImage && givingUp;
+    if (tries.get(key) <= MOST_TRIES + 1 && !isWeary)
+      return run(random.chance(0.7) ? commands[0] : random.pick(commands), halt);
+
     if (hasBadImage && givingUp && tries.get(key) <= 2 * MOST_TRIES + 1) return run(givingUp, halt);
     return referee.breach('end', `the way out does not lead out${hasBadImage ? '' : ' of a sound pool'}: ${halt.text}`);
   }

@@ -119,10 +119,15 @@ export async function simulate(seed) {
     await clock.sleep(weather.until - clock.now());
   }
 
+  // A machine that the cloud takes to even out its zones leaves its Node behind, and a spread counts that.
+  let wasRebalanced = false;
+  group.listeners.push({ leaving: (_machine, why) => (wasRebalanced ||= why === 'rebalanced') });
+
   /** A good image, and nothing amiss but what was so before. A pool of one node may have no room for its pods. */
   const isUndisturbed = () =>
     setting.size > 1 &&
     !situations.mayHalt &&
+    !(wasRebalanced && situations.names.includes('spread by host')) &&
     weather.throttle + weather.silence === 0 &&
     Object.keys(faults).every((name) => name === 'change' || name === 'start') &&
     !group.versions.some(({ defect }) => defect);

@@ -39,13 +39,13 @@ function whileBooting(before: NodeHistory, reading: Reading, policy: HealthPolic
     const wasHealthy = streak >= policy.healthyAfter;
     return [wasHealthy ? 'healthy' : 'booting', { since: before.since, wasHealthy, streak, countedAt: at }];
   }
-  // The cloud may have taken the machine since our read of the pool. So a failure that is news waits for the next read.
+  // The cloud may have taken the machine since our read of the pool. So a failure that is news gets one more read.
   const isFirstSight = before.countedAt === 0 && before.detail === undefined;
-  const isNews = isFirstSight || (reading.kind === 'fail' && before.streak === 0);
+  const isNews = isFirstSight || (reading.kind === 'fail' && before.streak === 0 && reading.detail !== before.detail);
   const isLate = isOverdue(before, policy, at);
   const overdue = isLate && !isNews;
-  const isFailing = reading.kind === 'fail' || (isLate && before.streak < 0);
-  const history = { ...before, streak: isFailing ? -1 : 0, detail: reading.detail };
+  const hasFailedLate = isLate && (reading.kind === 'fail' || before.streak < 0);
+  const history = { ...before, streak: hasFailedLate ? -1 : 0, detail: reading.detail };
   if (reading.kind === 'unknown') return [overdue ? 'unknown' : 'booting', history];
   return [overdue || reading.decisive || reading.certain ? 'unhealthy' : 'booting', history];
 }

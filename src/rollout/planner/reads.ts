@@ -37,7 +37,7 @@ export function poolQuestionOf(
   const histories = Object.entries(health.nodes);
   const booting = histories.flatMap(([id, { wasHealthy }]) => (wasHealthy ? [] : [id]));
   const failing = histories.flatMap(([id, history]) =>
-    (history.wasHealthy && history.streak < 0) || isOverdue(history, policy.health, now) ? [id] : [],
+    history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
   );
   return {
     balancers: !health.baseline || (booting.length > 0 && health.baseline.balancers.length > 0),

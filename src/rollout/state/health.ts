@@ -7,7 +7,7 @@ const nodeHistorySchema = fields({
   /** When it began to boot, or to fail. */
   since: time,
   wasHealthy: z.boolean(),
-  /** Passes in a row if positive, failures in a row if negative; at most one an interval. While it boots, failures count as one. */
+  /** Passes in a row if positive, failures in a row if negative; at most one an interval. While it boots, -1 once it has failed past its time. */
   streak: z.int(),
   countedAt: time,
   detail: z.string().optional(),

@@ -54,9 +54,10 @@ export function moverFor(input: PlanInput): Mover {
   const nowhereToGo = whyNowhereToGo(input);
   let evictions = 0;
 
-  const gently = ({ node, onTrial, down }: AssessedNode, drain: Drain, pod: Pod): Move => {
+  const gently = ({ node, onTrial, down, reading }: AssessedNode, drain: Drain, pod: Pod): Move => {
     // Its budget would keep a pod that a bad node broke on that node for ever.
-    const stranded = lifecycle.direction === 'back' && onTrial && !pod.ready;
+    const isBad = onTrial && (node.revision !== input.rollout.from?.id || reading.kind === 'fail');
+    const stranded = lifecycle.direction === 'back' && isBad && !pod.ready;
     if (stranded) return { action: { kind: 'delete-pod', pod } };
 
     const permanent = permanentBlocker(pod, policy.drain);

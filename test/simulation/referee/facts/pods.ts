@@ -14,6 +14,8 @@ export function watchPods({ world, machines, on }) {
   /** When each machine last passed a probe. A step that probed it could read its pods. */
   const passedAt = new Map();
   on('probed', (machine, { kind }) => kind === 'ok' && passedAt.set(machine, clock.now()));
+  /** It is starting, after its pull was held up. */
+  const startsLate = (pod) => pod.waiting && pod.startsAt - (pod.workload.startMs ?? 1000) > pod.placedAt;
   const isOn = ({ node }, name) => node.machine.image.name === name;
   /** The templates that have been broken, wherever they ran. One that a person has cured is still no evidence. */
   const ailed = new Set();
@@ -24,7 +26,7 @@ export function watchPods({ world, machines, on }) {
     for (const { pods } of world.roller ? workloads() : (cluster?.daemons ?? [])) {
       for (const pod of pods) {
         if (pod.node) untriable.add(pod);
-        if (pod.waiting === 'ImagePullBackOff' && !pod.template.ailment) unpulled.add(pod);
+        if ((pod.waiting === 'ImagePullBackOff' || startsLate(pod)) && !pod.template.ailment) unpulled.add(pod);
       }
     }
   });
@@ -32,8 +34,7 @@ export function watchPods({ world, machines, on }) {
   on('landing', (call) => {
     const pod = call.verb === 'evict' ? cluster.pods.get(call.subjects[0]) : undefined;
     if (pod?.node && pod.goneBy === undefined) Object.assign(call, { pod, wasReady: pod.ready });
-    if (pod?.waiting && (cluster.registryDown || pod.startsAt - (pod.workload.startMs ?? 1000) > pod.placedAt))
-      movedInOutage.add(pod.node.machine.image.name);
+    if (pod?.waiting && (cluster.registryDown || startsLate(pod))) movedInOutage.add(pod.node.machine.image.name);
   });
   on('landed', ({ verb, subjects, pod, wasReady, readAt }) => {
     if (verb === 'mark' || verb === 'unmark') evicted.delete(machines.byId(subjects[0]));
@@ -51,7 +52,8 @@ export function watchPods({ world, machines, on }) {
   /** Why the machine cannot take what a sound one of the pool can, if that is so. */
   function unfitness(machine) {
     const lack = [machine.defect, machine.settling].find((one) => UNFITNESSES.includes(one));
-    const usesGpus = () => workloads().some(({ requests, pods }) => requests?.[GPU] && pods.size > 0);
+    const isInPool = ({ node }) => !node || group.machines.has(node.machine.id);
+    const usesGpus = () => workloads().some(({ requests, pods }) => requests?.[GPU] && [...pods].some(isInPool));
     if (lack && lack !== 'out-of-balancer' && (lack !== 'no-gpu' || usesGpus())) return lack;
     if (group.healthyIn(machine)?.length === 0 && machines.answers(machine)) return 'out-of-balancer';
     return startingDaemonOn(machine) && 'a DaemonSet pod has not started';
