@@ -108,3 +108,22 @@ describe("an operator's member that could not be pulled when the rollout began",
     expect((await scene.roll()).outcome).toBe('succeeded');
   });
 });
+
+describe('under a provider,', () => {
+  const supervised = (options) => stage({ size: 3, zones: ['a'], roller: { cancels: true }, ...options });
+
+  it('a DaemonSet that was deployed just before, and never gets Ready, halts nothing', async () => {
+    const scene = supervised({ size: 1 });
+    scene.cluster.deploy({ name: 'agent', kind: 'daemon', ailment: 'never-ready' });
+    expect((await scene.roll()).outcome).toBe('succeeded');
+  });
+
+  it('an image on which no pod starts is not good because one of its nodes once failed', async () => {
+    const scene = supervised({ policy: { maxUnhealthyUpgraded: '50%' } });
+    scene.cluster.deploy({ name: 'web', replicas: 6 });
+    const afflict = (mishap) => () => scene.group.afflict(scene.group.machines.get('new-1'), mishap);
+    scene.after(2 * MINUTE, afflict('answers-503'));
+    scene.after(3 * MINUTE, afflict(undefined));
+    expect((await scene.roll({ defect: 'no-sandbox' })).outcome).not.toBe('succeeded');
+  });
+});

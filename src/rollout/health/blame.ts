@@ -1,4 +1,4 @@
-import { mustMove, type Peer, type PodState, type WorkloadKey } from '../model/cluster.ts';
+import type { Peer, PodState, WorkloadKey } from '../model/cluster.ts';
 import { isHalted } from '../state/halts.ts';
 import type { HealthState } from '../state/health.ts';
 import { isTrial, type Rollout } from '../state/rollout.ts';
@@ -111,7 +111,7 @@ export function whyNoControl(
   if (readyOnOld === 0 && !ranOnOld(rollout, workload, template))
     return 'and its template is Ready on no old node to compare with';
   // A node counts as healthy only once its DaemonSet pods have started, and it may be gone by now.
-  const startedBefore = isDaemon ? rollout.health.newNodeServed : rollout.health.started?.includes(template);
+  const startedBefore = (isDaemon && rollout.health.newNodeServed) || rollout.health.started?.includes(template);
   const hasStarted = readyOn.has(revision) || (pod.phase === 'pending' && startedBefore);
   if (hasStarted && cannotStart(rollout, workload, template, pod))
     return 'though its like have started on this revision';
@@ -130,7 +130,7 @@ export function startedTemplates(
   const started = new Set(health.started);
   for (const { node, pods = [] } of nodes) {
     for (const pod of node.revision === to.id && started.size < MOST_STARTED ? pods : []) {
-      if (pod.ready && pod.workload && mustMove(pod)) started.add(templateOf(pod.workload, pod));
+      if (pod.ready && pod.workload) started.add(templateOf(pod.workload, pod));
     }
   }
   return started.size > (health.started?.length ?? 0) ? [...started] : health.started;

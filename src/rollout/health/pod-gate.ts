@@ -63,7 +63,7 @@ function faultOf(pod: Pod, workload: WorkloadKey, template: string, booting: boo
  */
 function firstPodAwaited(rollout: Rollout, nodes: readonly NodeReading[], at: number): string | undefined {
   const { policy, health } = rollout;
-  if (!isTrial(rollout) || nodes.some(({ role }) => role === 'outdated')) return undefined;
+  if (!isTrial(rollout) || nodes.some(({ role, onTrial }) => role === 'outdated' && !onTrial)) return undefined;
   const passing = nodes.filter(({ role, reading }) => role === 'new' && reading.kind === 'pass');
   if (passing.some(({ pods }) => pods?.some((pod) => mustMove(pod) && pod.ready))) return undefined;
   const isStarting = (pod: Pod, one: NodeReading): boolean =>

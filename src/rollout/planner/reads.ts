@@ -1,5 +1,5 @@
 import { troubleOnNode } from '../health/pod-gate.ts';
-import { stuckMsOf } from '../health/pod-trouble.ts';
+import { settleMsOf, stuckMsOf } from '../health/pod-trouble.ts';
 import { historyReader, isOverdue } from '../health/streaks.ts';
 import { type ClusterNode, type ClusterView, mustMove, type Pod, type WorkloadKey } from '../model/cluster.ts';
 import type { PoolNode, PoolView } from '../model/pool.ts';
@@ -53,6 +53,13 @@ export interface NodesToInspect {
   readonly localVolumesOf: readonly ClusterNode[];
 }
 
+/** Under a provider no scan or drain reads the old nodes again, so pods that were only starting are watched until they settle. */
+function needsBaseline({ health: { baseline }, policy, startedAt }: Rollout, pool: PoolView, now: number): boolean {
+  if (!baseline) return true;
+  const wereStarting = (baseline.starting?.length ?? 0) > 0;
+  return pool.upgrade !== undefined && wereStarting && now - startedAt < 2 * settleMsOf(policy);
+}
+
 export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: ClusterView, now: number): NodesToInspect {
   const { direction, stage } = rollout.lifecycle;
   const { drains, ledger } = rollout.work;
@@ -95,9 +102,9 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
   const sampled = healthy.filter((_, index) => (index + turn) % healthy.length < HEALTHY_A_STEP);
   const unscanned = pool.upgrade ? [] : outdated.map((node) => ({ node }));
   const scanned = nextToScan(rollout, unscanned).map(({ node }) => node);
-  const old = rollout.health.baseline
-    ? []
-    : nodes.filter((node) => roleOf(node) !== 'new' && !isOnTrial(rollout, node));
+  const old = needsBaseline(rollout, pool, now)
+    ? nodes.filter((node) => roleOf(node) !== 'new' && !isOnTrial(rollout, node))
+    : [];
   const baseline = old.sort((a, b) => (a.id < b.id ? -1 : 1)).slice(0, IN_BASELINE);
   const aboutToEvict = draining.filter(({ id }) => drains[id]?.cordonedAt === undefined);
 
