@@ -103,7 +103,7 @@ describe('a runner', () => {
       return perform();
     });
     const { record } = await scene.run(startOn(site));
-    expect(record.last.outcome).toBe('succeeded');
+    expect(record.last?.outcome, scene.story()).toBe('succeeded');
     expect(refused).toBeGreaterThan(0);
     expect(refused).toBeLessThan(2 * served);
   });

@@ -223,9 +223,10 @@ describe('blue-green with a zonal volume', () => {
   it('gets a second node into its zone by the maxSurge that its halt advises', async () => {
     const scene = stage({ size: 1, zones: ['a', 'b'], policy: { strategy: 'blue-green' } });
     scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 1, volumes: 'zonal' });
-    expect((await scene.roll()).reason).toContain('Set maxSurge: 2');
+    // With one node in each zone, the cloud may pick b once more before it must pick a.
+    expect((await scene.roll()).reason).toContain('Set maxSurge: 3');
     expect(scene.group.launches).toBe(1);
-    scene.world.policy.maxSurge = 2;
+    scene.world.policy.maxSurge = 3;
     expect((await scene.order('resume', { reconfigure: true })).outcome).toBe('succeeded');
   });
 });

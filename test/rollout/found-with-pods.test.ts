@@ -127,3 +127,18 @@ describe('under a provider,', () => {
     expect((await scene.roll({ defect: 'no-sandbox' })).outcome).not.toBe('succeeded');
   });
 });
+
+describe("a StatefulSet's member that crashes every so often, wherever it runs,", () => {
+  it('does not quarantine the image that it was first seen on', async () => {
+    const checkpoints = [{ at: 1, soakMs: 3 * MINUTE, approve: false }];
+    const health = { intervalMs: 3000, unhealthyAfter: 2 };
+    const scene = stage({ size: 3, zones: ['a'], policy: { maxUnhealthyUpgraded: 0, checkpoints, health } });
+    const db = scene.cluster.deploy({ name: 'db', kind: 'stateful', replicas: 3 });
+    scene.world.observers.push(({ verb, subjects }) => {
+      if (verb !== 'evict' || db.brokenMember !== undefined) return;
+      db.brokenMember = scene.cluster.pods.get(subjects[0]).member;
+      db.templates[0].ailment = 'flaps';
+    });
+    expect([(await scene.roll()).outcome, (await scene.record()).quarantined]).toEqual(['succeeded', []]);
+  });
+});

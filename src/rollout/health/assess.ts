@@ -103,6 +103,7 @@ export function assess(before: Rollout, observation: Observation): Assessment {
     const works =
       isReadyOld || (role === 'new' ? health === 'healthy' && !kube?.cordoned : reading.kind === 'pass' && !isUnproven);
     const withdrawn = node.id in rollout.work.drains || kube?.marks.includes('cordon') === true;
+    const neverJoined = role === 'unchanged' && observation.cluster !== undefined && !kube;
     const neverServed = node.state === 'starting' || (onTrial && history?.wasHealthy === false);
     const down = !isReadyOld && reading.kind === 'fail' && (health === 'unhealthy' || neverServed);
     const attached = (kube && attachments.get(kube.name)) ?? NONE;
@@ -118,7 +119,7 @@ export function assess(before: Rollout, observation: Observation): Assessment {
       reading,
       health,
       history,
-      serving: works && !withdrawn,
+      serving: works && !withdrawn && !neverJoined,
       down,
     };
   });

@@ -111,9 +111,9 @@ export function judge(before: Rollout, observation: Observation, now: number): J
   const retries = judgeRetries(before, nodes, observation);
   const toRetry = failing.flatMap(({ node, reading }): [string, Retry][] => {
     if (!reading.failedPod || !canRetry(before, reading, nodes, observation)) return [];
-    const { workload, template, stuck, neverRan } = reading.failedPod;
+    const { moves: _moves, ...pod } = reading.failedPod;
     const inCheckpoint = before.lifecycle.soak?.kind === 'checkpoint' || undefined;
-    return [[node.id, { workload, template, stuck, neverRan, inCheckpoint, since: now }]];
+    return [[node.id, { ...pod, inCheckpoint, since: now }]];
   });
   const newFailures = failing.length - toRetry.length + retries.confirmed;
 

@@ -7,7 +7,7 @@ import { sizeOf } from '../state/ledger.ts';
 import { isTrial, type Rollout } from '../state/rollout.ts';
 import { wasMostlyBroken } from './baseline.ts';
 import { type Comparison, compare, isOldNews, whyNoControl } from './blame.ts';
-import { describeTrouble, isUnready, settleMsOf, templateOf, troubleOf } from './pod-trouble.ts';
+import { CLOCK_SLACK_MS, describeTrouble, isUnready, settleMsOf, templateOf, troubleOf } from './pod-trouble.ts';
 import { failing, type NodeReading, type Reading, unknown } from './reading.ts';
 import { isOverdue } from './streaks.ts';
 
@@ -45,6 +45,11 @@ export function troubleOnNode(
   return isOverdue(before, policy.health, at) || (pod.crashing && trouble === 'failing') ? 'failing' : 'starting';
 }
 
+/** Whoever resumed may just have mended what kept it from starting. */
+function mayStartNow({ health, policy }: Rollout, pod: Pod, at: number): boolean {
+  return pod.phase === 'pending' && at - (health.resumedAt ?? 0) < settleMsOf(policy) && !isSystemPod(pod);
+}
+
 function faultOf(pod: Pod, workload: WorkloadKey, template: string, booting: boolean): Reading {
   const detail = `${PREFIXES[pod.kind] ?? ''}${describeTrouble(pod)}, unlike on old nodes`;
   const failedPod = {
@@ -53,6 +58,8 @@ function faultOf(pod: Pod, workload: WorkloadKey, template: string, booting: boo
     moves: !isSystemPod(pod),
     stuck: pod.crashing === undefined,
     neverRan: pod.phase === 'pending',
+    wasReady: pod.crashing !== undefined && (pod.unreadySince ?? 0) - (pod.createdAt ?? 0) > CLOCK_SLACK_MS,
+    member: workload.startsWith('StatefulSet') ? pod.name : undefined,
   };
   return { kind: 'fail', detail, failedPod, certain: booting && pod.crashing !== undefined };
 }
@@ -72,7 +79,7 @@ function firstPodAwaited(rollout: Rollout, nodes: readonly NodeReading[], at: nu
     !pod.mayComplete &&
     pod.workload !== undefined &&
     !health.baseline?.broken[templateOf(pod.workload, pod)] &&
-    troubleOnNode(policy, pod, one, at) !== 'failing';
+    (troubleOnNode(policy, pod, one, at) !== 'failing' || mayStartNow(rollout, pod, at));
   const [starting] = passing.flatMap((one) => one.pods?.filter((pod) => isStarting(pod, one)) ?? []);
   return starting && `pod ${nameOf(starting)} is not Ready yet, nor is any other on the new nodes`;
 }
@@ -124,10 +131,7 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
         if (neverServes) found.push(unknown(describeTrouble(pod)));
         continue;
       }
-      // Whoever resumed may just have mended what kept it from starting.
-      const mayStartNow =
-        pod.phase === 'pending' && at - (health.resumedAt ?? 0) < settleMsOf(policy) && !isSystemPod(pod);
-      if (trouble === 'early' || (mayStartNow && !health.doubts?.[template] && one.role === 'new')) {
+      if (trouble === 'early' || (mayStartNow(rollout, pod, at) && !health.doubts?.[template] && one.role === 'new')) {
         if (!booting && (one.role === 'new' || observation.pool.upgrade)) early ??= describeTrouble(pod);
         continue;
       }

@@ -1,10 +1,13 @@
-import type { ClusterNode, Pod, WorkloadKey } from '../model/cluster.ts';
+import type { ClusterNode, Pod } from '../model/cluster.ts';
 import type { Observation } from '../model/observation.ts';
 import type { HealthPolicy } from '../model/policy.ts';
 import type { PoolNode } from '../model/pool.ts';
-import type { NodeHistory } from '../state/health.ts';
+import type { NodeHistory, Retry } from '../state/health.ts';
 import type { Role } from '../state/roles.ts';
 import { settleMsOf } from './pod-trouble.ts';
+
+/** What a retry needs to know of the pod, and whether a drain `moves` it elsewhere at all. */
+export type FailedPod = Omit<Retry, 'since' | 'inCheckpoint'> & { readonly moves: boolean };
 
 /** What one look at one node shows. */
 export interface Reading {
@@ -14,10 +17,8 @@ export interface Reading {
   readonly decisive?: boolean;
   /** No waiting would change it, so a booting node fails without sitting out `bootTimeout`. */
   readonly certain?: boolean;
-  /** Set if a pod is why it fails. `moves`: a drain would start it elsewhere. `stuck`: it is not Ready, and does not crash. */
-  readonly failedPod?:
-    | { workload: WorkloadKey; template: string; moves: boolean; stuck: boolean; neverRan: boolean }
-    | undefined;
+  /** Set if a pod is why it fails. */
+  readonly failedPod?: FailedPod | undefined;
 }
 
 /** A node with this step's reading of it, before that is held against its past and against the other nodes. */

@@ -6,7 +6,7 @@ import { isHalted } from '../state/halts.ts';
 import type { Doubt, Retry } from '../state/health.ts';
 import type { Rollout } from '../state/rollout.ts';
 import type { AssessedNode } from './assess.ts';
-import { CLOCK_SLACK_MS, describeTrouble, troubleOf } from './pod-trouble.ts';
+import { CLOCK_SLACK_MS, describeTrouble, settleMsOf, troubleOf } from './pod-trouble.ts';
 import type { Reading } from './reading.ts';
 
 // A pod that runs on an old node proves little about one that must start now: the registry may be down, or a Secret gone.
@@ -53,16 +53,20 @@ export function judgeRetries(
   let [confirmed, decisive] = [0, false];
 
   for (const [id, retry] of retries) {
-    const { workload, template, since, stuck } = retry;
+    const { workload, template, since, stuck, member } = retry;
     const successors = (peers.get(workload) ?? []).filter(
-      ({ createdAt = 0, nodeName, goneBy }) => createdAt >= since - CLOCK_SLACK_MS && nodeName && goneBy === undefined,
+      ({ name, createdAt = 0, nodeName, goneBy }) =>
+        createdAt >= since - CLOCK_SLACK_MS && nodeName && goneBy === undefined && (member ?? name) === name,
     );
     const onOld = successors.filter(({ nodeName = '' }) => !trial.has(nodeName));
-    const failingOnOld = onOld.filter((pod) => troubleOf(pod, policy, at) === 'failing');
-    // A pod that crashes after a few seconds is Ready until it does.
-    const hasStarted = (pod: PodState): boolean => pod.ready && !pod.crashedLately;
-    const startedOnOld = onOld.some(hasStarted);
     const isOver = clusterError === undefined && at - since > policy.drain.timeoutMs;
+    const failsToo = (pod: PodState): boolean =>
+      troubleOf(pod, policy, at) === 'failing' || (pod.crashedLately === true && (isOver || retry.wasReady === true));
+    const failingOnOld = onOld.filter(failsToo);
+    // A pod that crashes after a few seconds is Ready until it does, so its successor gets that time too.
+    const hasLasted = ({ createdAt = 0 }: PodState): boolean => !retry.wasReady || at - createdAt >= settleMsOf(policy);
+    const hasStarted = (pod: PodState): boolean => pod.ready && !pod.crashedLately && hasLasted(pod);
+    const startedOnOld = onOld.some(hasStarted);
     const left = (nodes.find(({ node }) => node.id === id)?.pods ?? []).filter(
       (pod) => pod.workload === workload && pod.goneBy === undefined,
     );

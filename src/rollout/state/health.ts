@@ -21,6 +21,10 @@ const retrySchema = fields({
   stuck: z.boolean(),
   /** No container of it has run, for whatever reason. */
   neverRan: z.boolean().optional(),
+  /** It ran well for a while before it crashed. */
+  wasReady: z.boolean().optional(),
+  /** The name of a StatefulSet's pod. Each has its own data, so only its own successor says anything. */
+  member: z.string().optional(),
   /** The node failed in a checkpoint's soak, which the retry has ended. */
   inCheckpoint: z.boolean().optional(),
   since: time,

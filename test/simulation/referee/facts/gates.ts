@@ -64,6 +64,7 @@ export function watchGates({ world, calls, rollouts, machines, pods, on }) {
       passes &&
       seen.run > healthyAfter + 1 &&
       machines.isUp(machine) &&
+      machines.serves(machine) &&
       pods.isSetUp(machine) &&
       seen.mayHaveFailedIn !== rollout
     )

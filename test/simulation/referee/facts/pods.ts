@@ -31,6 +31,14 @@ export function watchPods({ world, machines, on }) {
     }
   });
 
+  // A DaemonSet that could be pulled on no node was broken before the rollout.
+  on('began', () => {
+    for (const { pods } of cluster?.daemons ?? []) {
+      if ([...pods].every(({ waiting }) => waiting === 'ImagePullBackOff'))
+        for (const { template } of pods) ailed.add(template);
+    }
+  });
+
   on('landing', (call) => {
     const pod = call.verb === 'evict' ? cluster.pods.get(call.subjects[0]) : undefined;
     if (pod?.node && pod.goneBy === undefined) Object.assign(call, { pod, wasReady: pod.ready });

@@ -28,7 +28,8 @@ export function evictionRules({ world, rollouts, commands, pods, excuses, on }, 
     if (!call || world.roller || (why !== 'deleted' && why !== 'scaled-in')) return;
     const isUnforeseen = why === 'scaled-in' && (excuses.resizedUnseen(call) || excuses.abortLetsScaleInThrough(call));
     const [volume] = pods.localVolumesOn(machine);
-    if (volume && keepsVolumes() && !isUnforeseen && !excuses.arrivedUnseen(machine, call))
+    const isBlind = excuses.isWithoutCluster(rollouts.current()?.since, 'abort', 'rollback');
+    if (volume && keepsVolumes() && !isUnforeseen && !isBlind && !excuses.arrivedUnseen(machine, call))
       breach(12, `${machine.id} was removed with the only copy of ${volume.claim}`);
 
     // An abort or a rollback removes a good node only where the pool has more than its owner wants.
