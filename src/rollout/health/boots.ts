@@ -58,6 +58,8 @@ export function nextProbes(
 ): Effect[] {
   const { intervalMs, unhealthyAfter } = policy.health;
   return nodes.flatMap(({ health, history }) => {
+    // A failure past its time waits only for a read that would show the machine gone.
+    if (health === 'booting' && history && history.streak < 0) return [wake(traits.lagMs + 1)];
     if (!history || !(health === 'suspect' || (health === 'booting' && history.streak > 0))) return [];
     const dueAt = -history.streak >= unhealthyAfter ? history.since + traits.lagMs + 1 : history.countedAt + intervalMs;
     return [wake(Math.max(1, dueAt - now))];

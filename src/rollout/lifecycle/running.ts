@@ -164,7 +164,9 @@ function whileOpen(change: Running, planner: Planner, input: PlanInput, owner: O
   if (!rollout) return { ...withOwnerSeen(after, planned, owner, pool, now), nodes, atRest: false };
 
   const interrupted = isHalted(rollout) || rollout.lifecycle.direction !== planned.lifecycle.direction;
-  const quietSince = rollout.lifecycle.soak?.since ?? (activity.waitingFor ? work.lastWriteAt : undefined);
+  // A provider replaces nodes with no write of ours, and that is no quiet wait.
+  const isQuiet = activity.waitingFor && pool.upgrade?.state !== 'running';
+  const quietSince = rollout.lifecycle.soak?.since ?? (isQuiet ? work.lastWriteAt : undefined);
   const busy = activity.busy || poolCallsIn(effects).length > 0;
   const next = interrupted ? wake(0) : pace(rollout, busy, quietSince, now);
   return {
