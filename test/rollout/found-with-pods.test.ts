@@ -142,3 +142,26 @@ describe("a StatefulSet's member that crashes every so often, wherever it runs,"
     expect([(await scene.roll()).outcome, (await scene.record()).quarantined]).toEqual(['succeeded', []]);
   });
 });
+
+describe('a pod that begins to crash on one of many new nodes', () => {
+  it('keeps its node in every look, though the others take turns', async () => {
+    const scene = stage({ size: 45, zones: ['a'], policy: { maxSurge: 45, poolSoakMs: 2 * MINUTE }, refereed: false });
+    scene.cluster.deploy({ name: 'agent', kind: 'daemon' });
+    const reads = [];
+    scene.site.cluster = async () => {
+      const api = await scene.world.site().cluster();
+      const pods = async (names) => {
+        const read = await api.pods(names);
+        reads.push(read.get('new-1')?.some(({ crashing }) => crashing));
+        return read;
+      };
+      return { ...api, pods };
+    };
+    scene.after(2 * MINUTE, () => {
+      const machine = Object.assign(scene.group.machines.get('new-1'), { defect: 'breaks-daemon' });
+      scene.group.afflict(machine, undefined);
+    });
+    await scene.roll();
+    expect(reads.slice(reads.indexOf(true)).slice(0, 6), JSON.stringify(reads)).toEqual(Array(6).fill(true));
+  });
+});

@@ -99,7 +99,8 @@ export function assess(before: Rollout, observation: Observation): Assessment {
 
     const isReadyOld = !onTrial && kube !== undefined && kube.ready && !kube.departing;
     // A rollback or a newer revision may make a node outdated that has only just joined, and was never healthy.
-    const isUnproven = onTrial && at - (kube?.readySince ?? 0) < settleMsOf(rollout.policy) && !booted.has(node.id);
+    const isUnproven =
+      onTrial && at - (kube?.readySince ?? node.launchedAt ?? 0) < settleMsOf(rollout.policy) && !booted.has(node.id);
     const works =
       isReadyOld || (role === 'new' ? health === 'healthy' && !kube?.cordoned : reading.kind === 'pass' && !isUnproven);
     const withdrawn = node.id in rollout.work.drains || kube?.marks.includes('cordon') === true;
@@ -123,5 +124,5 @@ export function assess(before: Rollout, observation: Observation): Assessment {
       down,
     };
   });
-  return { nodes, baseline, doubts: evidence.doubts, early: evidence.early };
+  return { nodes, baseline, doubts: evidence.doubts, early: evidence.early, watched: evidence.watched };
 }

@@ -101,7 +101,7 @@ function blamedTemplates({ health }: Rollout, nodes: readonly AssessedNode[]): H
 
 /** The health gates: assesses every node, counts the new ones that failed, and says whether the rollout may go on. */
 export function judge(before: Rollout, observation: Observation, now: number): Judgement {
-  const { nodes: assessed, baseline, doubts, early } = assess(before, observation);
+  const { nodes: assessed, baseline, doubts, early, watched } = assess(before, observation);
   const boots = bootsOf(before, assessed, now);
   const failing = isGated(before)
     ? assessed.filter(({ node, role, health }) => health === 'unhealthy' && isEvidence(before, node, role))
@@ -128,6 +128,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
       health.newNodeServed || assessed.some(({ role, history }) => role === 'new' && history?.wasHealthy !== false),
     blamed: blamedTemplates(before, assessed),
     started: startedTemplates(before, assessed),
+    watched: watched.length > 0 ? watched : undefined,
     retries: unlessEmpty({ ...retries.open, ...Object.fromEntries(toRetry) }),
     doubts: unlessEmpty({ ...doubts, ...retries.doubts }),
     reclaimed: unlessEmpty(reclaimedAfter(before, observation.pool, now)),

@@ -16,6 +16,8 @@ import { isOverdue } from './streaks.ts';
 const PREFIXES: Partial<Record<Pod['kind'], string>> = { daemon: 'DaemonSet ', mirror: 'static ' };
 
 export interface PodEvidence {
+  /** The nodes with a pod whose trouble may yet settle. */
+  readonly watched: readonly string[];
   /** By node id. A node that is missing here has nothing against it. */
   readonly readings: ReadonlyMap<string, Reading>;
   /** By template: pods that fail, with nothing to say that a node is the cause. */
@@ -107,6 +109,7 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
   const doubts: Record<string, Doubt> = {};
   const blamed = new Set<string>();
   let early: string | undefined;
+  const watched = new Set<string>();
   for (const one of onTrial) {
     const booting = one.before?.wasHealthy === false;
     // Accepting its pods lets the rollout go on. It makes no serving node of one that never served, and is now to go.
@@ -132,7 +135,9 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
         continue;
       }
       if (trouble === 'early' || (mayStartNow(rollout, pod, at) && !health.doubts?.[template] && one.role === 'new')) {
-        if (!booting && (one.role === 'new' || observation.pool.upgrade)) early ??= describeTrouble(pod);
+        if (booting || !(one.role === 'new' || observation.pool.upgrade)) continue;
+        early ??= describeTrouble(pod);
+        watched.add(one.node.id);
         continue;
       }
       const noControl = whyNoControl(rollout, workload, pod, one.node.revision, seen);
@@ -154,5 +159,5 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
     const seen = observation.clusterError === undefined ? comparisonOf(doubt.workload, template) : undefined;
     if (!seen || (seen.failing > 0 && !isOldNews(rollout, seen))) doubts[template] = doubt;
   }
-  return { readings, doubts, early: early ?? firstPodAwaited(rollout, nodes, at) };
+  return { readings, doubts, watched: [...watched], early: early ?? firstPodAwaited(rollout, nodes, at) };
 }

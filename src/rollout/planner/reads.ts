@@ -87,7 +87,9 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
     if (drain || !cluster.nodes.get(node.id)?.ready) continue;
     // A provider replaces no failed node, so its pods go on being evidence.
     const isStillAsked =
-      rollout.health.retries?.[node.id] !== undefined || (pool.upgrade && node.id in rollout.health.failed);
+      rollout.health.watched?.includes(node.id) ||
+      rollout.health.retries?.[node.id] !== undefined ||
+      (pool.upgrade && node.id in rollout.health.failed);
     if (isStillAsked || (history && (!history.wasHealthy || history.streak < 0))) inDoubt.push(node);
     else if (role === 'new') healthy.push(node);
     if (history?.wasHealthy === false) booting.push(node);

@@ -63,6 +63,8 @@ export const healthSchema = fields({
   blamed: ids.optional(),
   /** The first templates of pods that we saw Ready on a node of the revision on trial, which may be gone by now. */
   started: ids.optional(),
+  /** The nodes on which the last step saw a pod in trouble that may yet settle. The next reads them, out of turn. */
+  watched: ids.optional(),
   /** By node id. These are among `failed`, and not yet among `failures`. */
   retries: byId(retrySchema).optional(),
   /** By template. */

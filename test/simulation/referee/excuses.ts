@@ -10,6 +10,9 @@ export function excusesOf(facts) {
   const { group, policy } = world;
   const { historyOf } = machines;
 
+  const failedBeforeFirstLook = (machine) =>
+    Math.abs(historyOf(machine).mishapAt - rollouts.current()?.since) <= world.traits.readEveryMs;
+
   /** A drain's time counts from when it was recorded. Its cordon comes later if that step was cut short. */
   function drainBegan(since) {
     const earlier = Math.min(since, ...calls.inDoubtAt(since).map(({ readAt }) => readAt));
@@ -77,7 +80,8 @@ export function excusesOf(facts) {
     /** At the rollout's first step, or its first write, no node of another image was sound and running. */
     hasNoControl: ({ image }) =>
       [rollouts.current()?.soundAtStart, rollouts.current()?.soundAtFirst].some(
-        (sound = group.live().filter(machines.isSound)) => sound.every((one) => one.image === image),
+        (sound = group.live().filter(machines.isSound)) =>
+          sound.every((one) => one.image === image || failedBeforeFirstLook(one)),
       ),
     /** The rollout has halted as `blind` since then, and a person told it to go on. */
     podsWereAccepted: (since) =>
@@ -132,7 +136,14 @@ export function excusesOf(facts) {
     abortKeepsSurge(rollout, size) {
       const [abort] = commands.since(rollout.since, 'abort', 'release');
       if (rollout.outcome !== 'aborted' || !abort) return false;
-      const sound = group.live().filter((machine) => machines.serves(machine) && !machine.defect);
+      const sound = group
+        .live()
+        .filter(
+          (machine) =>
+            machines.serves(machine) &&
+            !machine.defect &&
+            (machines.isFirst(machine) || facts.pods.hasReadyDaemons(machine)),
+        );
       const timedOut = machines.all().some((machine) => drainMayHaveTimedOut(machine, abort.at));
       return timedOut || sound.length < size || rollout.failedProbeAt >= abort.at;
     },

@@ -69,7 +69,10 @@ export function watchGates({ world, calls, rollouts, machines, pods, on }) {
       seen.mayHaveFailedIn !== rollout
     )
       seen.wasHealthy = true;
-    if (!seen.fails || machine.reclaimed) return;
+    // Its Node shows that it is dead, whatever has become of our probes.
+    const diedAlone =
+      machine.mishap === 'dead' && machines.nodeOf(machine) && controls().every(({ mishap }) => !mishap);
+    if (!(seen.fails || diedAlone) || machine.reclaimed) return;
     const overdue = !seen.wasHealthy && ageMs > bootTimeoutMs - SKEW_MS;
     // A Node that is not Ready can be seen between two probes.
     const looks = seen.failures + Number(machines.nodeOf(machine)?.ready === false);

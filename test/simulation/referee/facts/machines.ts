@@ -21,6 +21,7 @@ export function watchMachines({ world, calls, rollouts, on, emit }) {
       if (isNew) emit('launched', machine, calls.landing());
       if (machine.mishap !== history.mishap || machine.defect !== history.defect) history.changedAt = timeline.now;
       if (machine.defect) history.defectAt ??= timeline.now;
+      if (machine.mishap) history.mishapAt ??= timeline.now;
       if (machine.booted && !first.has(machine)) history.bootedAt ??= timeline.now;
       Object.assign(history, { mishap: machine.mishap, defect: machine.defect });
       nodeOf(machine);
