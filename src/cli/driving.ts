@@ -2,7 +2,7 @@ import { command, type Order, requestFor, senseCheck } from '../engine/command.t
 import { type Ending, runLocally } from '../engine/runners/local-runner.ts';
 import { awaitAnswer, awaitRollout } from '../engine/runners/remote.ts';
 import { readRecord } from '../engine/store/records.ts';
-import { recoverRecord } from '../engine/store/recovery.ts';
+import { recoverFor } from '../engine/store/recovery.ts';
 import { Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
 import type { PoolRecord, Request } from '../rollout/index.ts';
@@ -63,8 +63,8 @@ function file(site: Site, terminal: Terminal, order: Order): Promise<Request> {
 }
 
 /** Has an order carried out by the pool's runner. A cloud runner is followed past its answer only with `wait`. */
-export async function carryOut(site: Site, terminal: Terminal, order: Order, wait: boolean): Promise<Ending> {
-  if (order.kind === 'pause' || order.kind === 'abort' || order.kind === 'rollback') await recoverRecord(site);
+export async function carryOut(site: Site, terminal: Terminal, typed: Order, wait: boolean): Promise<Ending> {
+  const order = await recoverFor(site, typed);
   if (!site.workflow) {
     const record = await readRecord(site);
     (await senseCheck(site, order))(record);

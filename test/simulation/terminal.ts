@@ -2,11 +2,10 @@ import { exitCodeAfter, resultOf } from '../../src/cli/outcome.ts';
 import { pauseWholeFleet, resumeFleet } from '../../src/engine/fleet-pause.ts';
 import { readRecord, runLocally } from '../../src/engine/index.ts';
 import { releasePool } from '../../src/engine/release.ts';
-import { recoverRecord } from '../../src/engine/store/recovery.ts';
+import { recoverFor } from '../../src/engine/store/recovery.ts';
 import { command, requestFor } from '../../src/library/index.ts';
 
 const BY = 'a person';
-const STOPS_HARM = ['pause', 'abort', 'rollback'];
 
 async function stepFor(site, order) {
   const steers = order.kind !== 'start' && (await readRecord(site)).rollout !== undefined;
@@ -29,8 +28,8 @@ export function terminalOf({ random, referee, newProcess, background }) {
     const typed = referee.personTypes(order);
     async function carryOut(site) {
       if (order.kind === 'release') return releasePool(site, BY, (release) => stepFor(site, release));
-      if (STOPS_HARM.includes(order.kind)) await recoverRecord(site);
-      return waits ? drive(site, order, typed) : command(site, order);
+      const meant = await recoverFor(site, order);
+      return waits ? drive(site, meant, typed) : command(site, meant);
     }
     return newProcess().run(carryOut).finally(typed.returns);
   }

@@ -1,7 +1,7 @@
 import { Failure, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import type { PoolRecord } from '../../rollout/index.ts';
-import { type ClusterView, listed, markedNodes } from '../../rollout/index.ts';
+import { type ClusterView, listed, markedNodes, type Request } from '../../rollout/index.ts';
 import { overwrite } from './documents.ts';
 import { readHistory } from './history.ts';
 import { lostRecord } from './lost-record.ts';
@@ -60,6 +60,22 @@ export async function recoverRecord(
     text: 'its record was lost; going on from the spare copy',
   });
   return readRecord(site);
+}
+
+/**
+ * Recovers a lost record for an order that stops harm, and gives the order to carry out. If the spare is rolling back
+ * already, a `rollback` only has to drive that on.
+ */
+export async function recoverFor<Order extends Pick<Request, 'kind' | 'force'>>(
+  site: Site,
+  order: Order,
+): Promise<Order> {
+  if (order.kind !== 'pause' && order.kind !== 'abort' && order.kind !== 'rollback') return order;
+  const before = await readRecord(site).catch(unless('corrupt'));
+  const after = await recoverRecord(site);
+  const goesBackAlready =
+    !before?.rollout && !(after instanceof Failure) && after.rollout?.lifecycle.direction === 'back';
+  return goesBackAlready && order.kind === 'rollback' && !order.force ? { ...order, kind: 'start' } : order;
 }
 
 /** Marks on the Nodes of a pool that has never had a rollout are those of one whose record is lost, or is elsewhere. */

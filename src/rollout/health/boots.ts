@@ -49,6 +49,11 @@ export function memoryOfNodes(
   return { nodes: histories, booted };
 }
 
+/** It has failed past its `bootTimeout`, and only a read that would show its machine gone is still to come. */
+export function awaitsSecondLook({ health, history }: Pick<AssessedNode, 'health' | 'history'>): boolean {
+  return health === 'booting' && history !== undefined && history.streak < 0;
+}
+
 /** While a node's streak is being counted, the next probe comes as soon as it would count. */
 export function nextProbes(
   { policy }: Rollout,
@@ -58,8 +63,7 @@ export function nextProbes(
 ): Effect[] {
   const { intervalMs, unhealthyAfter } = policy.health;
   return nodes.flatMap(({ health, history }) => {
-    // A failure past its time waits only for a read that would show the machine gone.
-    if (health === 'booting' && history && history.streak < 0) return [wake(traits.lagMs + 1)];
+    if (awaitsSecondLook({ health, history })) return [wake(traits.lagMs + 1)];
     if (!history || !(health === 'suspect' || (health === 'booting' && history.streak > 0))) return [];
     const dueAt = -history.streak >= unhealthyAfter ? history.since + traits.lagMs + 1 : history.countedAt + intervalMs;
     return [wake(Math.max(1, dueAt - now))];

@@ -1,4 +1,5 @@
 import type { AssessedNode } from '../health/assess.ts';
+import { awaitsSecondLook } from '../health/boots.ts';
 import { type Judgement, judge } from '../health/judge.ts';
 import type { Verdict } from '../health/verdict.ts';
 import type { Observation } from '../model/observation.ts';
@@ -148,7 +149,8 @@ function whileHalted(change: Running, planner: Planner, input: PlanInput, verdic
   const haltedAt = Math.max(...rollout.lifecycle.halts.map(({ at }) => at));
   // Under the local runner nothing watches once we rest, so a verdict that is a few probes away is waited for.
   const verdictDue =
-    verdict.kind === 'suspect' || nodes.some(({ role, health }) => role === 'new' && health === 'suspect');
+    verdict.kind === 'suspect' ||
+    nodes.some((one) => one.role === 'new' && (one.health === 'suspect' || awaitsSecondLook(one)));
   const atRest = (settled || now - haltedAt > TIDYING_MS) && !verdictDue;
   const shown = showing({ ...rollout, work }, { phase: 'halted' });
   return { ...withRollout(change, shown, [...effects, pace(rollout, !atRest, haltedAt, now)]), nodes, atRest };

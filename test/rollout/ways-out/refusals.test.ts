@@ -178,6 +178,17 @@ async function refused(quote) {
 
 const runbook = tableIn(read('docs/runbook.md'), '## It refused');
 
+describe('a record that is lost in mid-rollback', () => {
+  it('has that rollback finished by the rollback that its message names', async () => {
+    const scene = unwatched();
+    await scene.roll();
+    scene.after(MINUTE, () => removeState(scene, 'pools/'));
+    const { reason } = await type(scene, ['rollback', 'workers']);
+    const named = commandsIn(reason).find(([name]) => name === 'rollback');
+    expect([(await type(scene, named)).outcome, scene.images()]).toEqual(['rolled-back', Array(4).fill('v1')]);
+  });
+});
+
 describe('the way out of a refusal', () => {
   it('is tried for each that the runbook quotes', () => {
     expect(runbook.map(([says]) => /"(.*)"/.exec(says)[1])).toEqual(Object.keys(REFUSALS));

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { COMMANDS } from '../../../src/cli/catalog.ts';
 import { resumeFleet } from '../../../src/engine/fleet-pause.ts';
 import { releasePool } from '../../../src/engine/release.ts';
-import { recoverRecord } from '../../../src/engine/store/recovery.ts';
+import { recoverFor } from '../../../src/engine/store/recovery.ts';
 import { requestFor, runLocally } from '../../../src/library/index.ts';
 import { explain, Failure } from '../../../src/ports/failure.ts';
 
@@ -35,8 +35,8 @@ export async function type(here, words) {
     const carryOut = (order) => runLocally(site, { request: requestFor(site, order) });
     return scene.run(releasePool(site, 'ada', carryOut)).then(() => ({ outcome: 'released' }), told);
   }
-  if (name === 'rollback') await scene.run(recoverRecord(site));
-  if (!flags.all) return scene.order(name, flags.to === 'REVISION' ? { to: scene.goodRevision } : flags).catch(told);
+  const { kind } = await scene.run(recoverFor(site, { kind: name, ...flags }));
+  if (!flags.all) return scene.order(kind, flags.to === 'REVISION' ? { to: scene.goodRevision } : flags).catch(told);
   await scene.run(resumeFleet([site], 'ada'));
   return (await scene.record()).rollout ? scene.start() : { outcome: 'done' };
 }

@@ -4,7 +4,7 @@ import { SKEW_MS } from './calls.ts';
  * What the probes and the checks have shown. Nobody can tell from outside whether a step that died had counted what it
  * saw, so there are two counts: what *may* have failed allows blame, and what *surely* failed demands it.
  */
-export function watchGates({ world, calls, rollouts, machines, pods, on }) {
+export function watchGates({ commands, world, calls, rollouts, machines, pods, on }) {
   const { clock, group, policy } = world;
   const { unhealthyAfter, healthyAfter, intervalMs, bootTimeoutMs } = policy.health;
   const series = new Map();
@@ -80,14 +80,20 @@ export function watchGates({ world, calls, rollouts, machines, pods, on }) {
     if (mayBeShared(machine)) seen.run = 0;
     // The runner has yet to hear this answer, so it is the one before that it must have acted on.
     if (seen.run > unhealthyAfter + 1 && seen.wasOverdue) seen.surelyFailedIn = rollout;
-    seen.wasOverdue = clock.now() - seen.knownSince > bootTimeoutMs + 2 * SKEW_MS;
+    seen.wasOverdue = clock.now() - Math.max(seen.knownSince, rollout.toSince) > bootTimeoutMs + 2 * SKEW_MS;
   });
+
+  const isToBeRefreshed = ({ launchedAt }, { since }) =>
+    launchedAt < since && commands.since(since, 'start').some(({ refresh }) => refresh);
 
   on('measured', (check, { verdict }) => {
     const rollout = rollouts.current();
     const served = group
       .live()
-      .some((machine) => machine.image.name === rollout?.to && series.get(machine)?.wasHealthy);
+      .some(
+        (machine) =>
+          machine.image.name === rollout?.to && series.get(machine)?.wasHealthy && !isToBeRefreshed(machine, rollout),
+      );
     const seen = count(check, verdict === 'pass', verdict === 'fail' && served);
     if (verdict === 'fail' && !served) seen.failures += 1;
     if (rollout && seen.failures >= unhealthyAfter) rollout.checkMayHaveFailed = true;

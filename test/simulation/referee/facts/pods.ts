@@ -16,6 +16,7 @@ export function watchPods({ world, machines, on }) {
   on('probed', (machine, { kind }) => kind === 'ok' && passedAt.set(machine, clock.now()));
   /** It is starting, after its pull was held up. */
   const startsLate = (pod) => pod.waiting && pod.startsAt - (pod.workload.startMs ?? 1000) > pod.placedAt;
+  const isInPool = ({ node }) => !node || group.machines.has(node.machine.id);
   const isOn = ({ node }, name) => node.machine.image.name === name;
   /** The templates that have been broken, wherever they ran. One that a person has cured is still no evidence. */
   const ailed = new Set();
@@ -34,7 +35,7 @@ export function watchPods({ world, machines, on }) {
   // A DaemonSet that could be pulled on no node was broken before the rollout.
   on('began', () => {
     for (const { pods } of cluster?.daemons ?? []) {
-      if ([...pods].every(({ waiting }) => waiting === 'ImagePullBackOff'))
+      if ([...pods].some(isInPool) && [...pods].filter(isInPool).every(({ waiting }) => waiting === 'ImagePullBackOff'))
         for (const { template } of pods) ailed.add(template);
     }
   });
@@ -60,7 +61,6 @@ export function watchPods({ world, machines, on }) {
   /** Why the machine cannot take what a sound one of the pool can, if that is so. */
   function unfitness(machine) {
     const lack = [machine.defect, machine.settling].find((one) => UNFITNESSES.includes(one));
-    const isInPool = ({ node }) => !node || group.machines.has(node.machine.id);
     const usesGpus = () => workloads().some(({ requests, pods }) => requests?.[GPU] && [...pods].some(isInPool));
     if (lack && lack !== 'out-of-balancer' && (lack !== 'no-gpu' || usesGpus())) return lack;
     if (group.healthyIn(machine)?.length === 0 && machines.answers(machine)) return 'out-of-balancer';

@@ -24,6 +24,7 @@ export function watchRollouts({ world, calls, on, emit }) {
     const isNew = rollout && !current;
     if (isNew) {
       current = { id: rollout.id, since: clock.now(), readAt: call.readAt, goingBack: rollout.cause === 'rollback' };
+      current.isRecovered = all.some(({ id }) => id === rollout.id);
       all.push(current);
     }
     if (rollout) {

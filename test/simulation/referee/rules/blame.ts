@@ -70,7 +70,8 @@ export function blameRules({ world, rollouts, commands, machines, pods, gates, e
     breach(6, `${failed} of ${soFar} nodes of ${rollout.to} have failed, and it is not quarantined`);
   });
 
-  on('began', ({ cause, to, since }) => {
+  on('began', ({ cause, to, since, isRecovered }) => {
+    if (isRecovered) return;
     const isForced = commands.since(since, 'start').some(({ force }) => force);
     if (cause === 'change' && rollouts.isQuarantined(to) && !isForced) breach(6, `quarantined ${to} was started again`);
   });
