@@ -143,8 +143,9 @@ export function baselineAfter(
       broken = withBroken(broken, templateOf(key, NO_POD), kube?.name ?? '');
     }
   }
-  // Every pod of a dead node is unready, so only its crashes tell that it was broken.
   for (const pod of nodes.flatMap(({ onTrial, kube, pods }) => (!onTrial && kube?.ready === false && pods) || [])) {
+    if (mustMove(pod)) requested = union(requested, Object.keys(pod.requests ?? {}).filter(isExtendedResource));
+    // Every pod of a dead node is unready, so only its crashes tell that it was broken.
     if (pod.workload && pod.crashedLately && wasBrokenBefore(rollout, pod, observation.at)) {
       broken = withBroken(broken, templateOf(pod.workload, pod), pod.name);
       flapping = withBroken(flapping, templateOf(pod.workload, pod), pod.name);

@@ -53,10 +53,10 @@ export function nodeSetsOf(input: PlanInput): NodeSets {
  */
 export function surplusOf(
   { size }: PlanInput,
-  { waiting, draining }: NodeSets,
+  { waiting, draining, skipped }: NodeSets,
   limits: StepLimits,
 ): ReadonlySet<AssessedNode> {
-  const count = limits.removes ? 0 : waiting.length + draining.length - size;
+  const count = limits.removes ? 0 : waiting.length + draining.length + skipped.length - size;
   if (count <= 0) return new Set();
   const newestFirst = (a: AssessedNode, b: AssessedNode): number => (b.node.launchedAt ?? 0) - (a.node.launchedAt ?? 0);
   const ranked = [...draining, ...waiting.toSorted(newestFirst)].sort(
