@@ -15,8 +15,8 @@ async function stepFor(site, order) {
 /** A person's commands, each in a process of its own, as the CLI carries them out. */
 export function terminalOf({ random, referee, newProcess, background }) {
   /** As under the local runner: the command steps the pool itself, and exits with what came of it. */
-  async function drive(site, order, typed) {
-    const result = resultOf(await stepFor(site, order));
+  async function drive(site, order, meant, typed) {
+    const result = resultOf(await stepFor(site, meant));
     typed.exits(exitCodeAfter(order.kind, result), result);
     return result;
   }
@@ -29,7 +29,7 @@ export function terminalOf({ random, referee, newProcess, background }) {
     async function carryOut(site) {
       if (order.kind === 'release') return releasePool(site, BY, (release) => stepFor(site, release));
       const meant = await recoverFor(site, order);
-      return waits ? drive(site, meant, typed) : command(site, meant);
+      return waits ? drive(site, order, meant, typed) : command(site, meant);
     }
     return newProcess().run(carryOut).finally(typed.returns);
   }

@@ -84,7 +84,7 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
   });
 
   const isToBeRefreshed = ({ launchedAt }, { since }) =>
-    launchedAt < since && commands.since(since, 'start').some(({ refresh }) => refresh);
+    launchedAt < since && commands.since(0, 'start').some(({ refresh }) => refresh);
 
   on('measured', (check, { verdict }) => {
     const rollout = rollouts.current();
