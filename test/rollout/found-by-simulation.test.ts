@@ -317,3 +317,17 @@ describe('a new node that Spot takes while it cannot be judged', () => {
     expect([group.machines.get('new-1')?.reclaimed ?? true, (await scene.record()).quarantined]).toEqual([true, []]);
   });
 });
+
+describe('a cordon that keeps failing while the other marks go through', () => {
+  it('halts the rollout, and is named', async () => {
+    const scene = stage({ size: 9, policy: { drain: { onTimeout: 'skip', timeoutMs: MINUTE } } });
+    scene.site.cluster = scene.world.site({}, async (call, perform) => {
+      if (call.verb === 'cordon') throw new Failure('throttled', 'The cordon was throttled.');
+      return perform();
+    }).cluster;
+    expect(await scene.roll()).toEqual({
+      outcome: 'halted: failed',
+      reason: expect.stringContaining('cordon was throttled'),
+    });
+  });
+});

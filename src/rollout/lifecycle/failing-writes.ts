@@ -17,16 +17,27 @@ const RECENT_MS = 3 * MINUTE_MS;
 /** "Busy" and "slow down" are answers, and another's operation on the pool may take a while. */
 const PATIENCE_MS = { answered: 10 * MINUTE_MS, unanswered: 2 * MINUTE_MS };
 
+/** A cordon may keep failing while the other marks go through, as under an admission rule. */
+function kindOf(action: Report['action']): string {
+  return action.kind === 'mark' && action.marks.includes('cordon') ? 'cordon' : action.kind;
+}
+
 /** The failures in a row of each kind of write, after one more step. One that works ends the row. */
 export function failingAfter({ failingWrites }: Work, reports: readonly Report[], now: number): Work['failingWrites'] {
   const rows = { ...failingWrites };
   for (const { action, result } of reports) {
     if ((result.kind !== 'failed' && result.kind !== 'unanswered') || action.kind === 'pin' || action.kind === 'point')
       continue;
-    const { since = now, times = 0 } = failingWrites?.[action.kind] ?? {};
-    rows[action.kind] = { since, at: now, times: times + 1, answered: result.kind === 'failed', words: result.words };
+    const { since = now, times = 0 } = failingWrites?.[kindOf(action)] ?? {};
+    rows[kindOf(action)] = {
+      since,
+      at: now,
+      times: times + 1,
+      answered: result.kind === 'failed',
+      words: result.words,
+    };
   }
-  for (const { action, result } of reports) if (result.kind === 'done') delete rows[action.kind];
+  for (const { action, result } of reports) if (result.kind === 'done') delete rows[kindOf(action)];
   return unlessEmpty(rows);
 }
 
