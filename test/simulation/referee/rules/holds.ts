@@ -23,7 +23,9 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
     // A gate that fails takes the rollout back to before its checkpoint.
     const isRetried =
       rollout.haltedAt >= asked && isTyped(rollout.haltedAt, 'resume') && gates.anyMayHaveFailed(rollout);
-    if (asked < call.at && !isTyped(asked, 'approve') && !isRetried) return 'it waits for approval';
+    // The step that reaches the checkpoint still removes the nodes that it found drained.
+    const sentAt = call.verb === 'retire' ? call.readAt : call.at;
+    if (asked < sentAt && !isTyped(asked, 'approve') && !isRetried) return 'it waits for approval';
     if ([...call.runner.checks.values()].some((verdict) => verdict !== 'pass')) return 'a check does not pass';
     return undefined;
   }
