@@ -18,6 +18,7 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
     const seen = seriesOf(subject);
     const now = clock.now();
     const heard = seen.at !== undefined && !calls.stepLostSince(seen.at);
+    if (rollouts.recordLostSince(seen.knownSince)) seen.knownSince = undefined;
     if (heard && calls.storedSince(seen.at)) seen.knownSince ??= seen.at;
     if (heard && seen.passes && seen.run > 1) seen.failures = 0;
     if (!heard || seen.passes !== passes || seen.fails !== fails) [seen.run, seen.countedAt] = [1, now];
