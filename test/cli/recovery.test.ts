@@ -170,7 +170,7 @@ situations('a rollout', (situation) => {
       expect(await workers.standing()).toMatchObject({ desired: 2, maximum: 2, guarded: 0, suspended: [] });
       proxy.mend();
       await workers.cli('sweep');
-      expect((await workers.standing()).marks.filter((mark) => !mark.includes('not-ready'))).toEqual([]);
+      expect((await workers.standing()).marks).toEqual([]);
     },
   );
 

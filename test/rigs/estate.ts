@@ -131,7 +131,8 @@ export async function startEstate() {
           const listed = (await kube.nodes()).filter(({ metadata }) => metadata.labels.pool === name);
           const marks = listed.flatMap(({ spec, metadata }) => [
             ...(spec.unschedulable ? ['cordon'] : []),
-            ...(spec.taints ?? []).map(({ key }) => key),
+            // Kubernetes itself puts this on a Node that has just joined, and takes it off in its own time.
+            ...(spec.taints ?? []).map(({ key }) => key).filter((key) => key !== 'node.kubernetes.io/not-ready'),
             ...Object.keys(metadata.annotations ?? {}),
             ...Object.keys(metadata.labels).filter((key) => !/hostname|zone|pool/.test(key)),
           ]);
