@@ -39,7 +39,7 @@ export function onCallOf({ world, weather, random, referee, terminal, terraform,
     for (const workload of cluster?.workloads.values() ?? []) {
       cluster.cure(workload);
       const lacksNodes = workload.onePer === 'host' && workload.replicas > referee.ownersSize().low;
-      const lacksRoom = group.desired <= 1 || lacksNodes || cluster.readyPods(workload) < workload.replicas;
+      const lacksRoom = referee.ownersSize().low <= 1 || lacksNodes || cluster.readyPods(workload) < workload.replicas;
       if (workload.kind !== 'daemon' && lacksRoom) cluster.undeploy(workload);
     }
   }

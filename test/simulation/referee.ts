@@ -76,6 +76,8 @@ export function referee(world) {
     ownerRepoints: facts.owner.repoints,
     /** The storm is over, and runners are left alive. Called before each sweep. */
     calmGoesOn: () => emit('calm'),
+    /** Whether the cloud's own doing has made these situations a reason to halt a good rollout. */
+    mayHaltFor: facts.excuses.mayHaltFor,
     isHalted: () => facts.rollouts.current()?.isHalted === true,
     released: () => emit('released'),
     /** All is mended and at rest. `pointer` is the definition that the owner wants. */

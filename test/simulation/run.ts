@@ -119,27 +119,11 @@ export async function simulate(seed) {
     await clock.sleep(weather.until - clock.now());
   }
 
-  // A machine that the cloud takes to even out its zones leaves its Node behind, and a spread counts that.
-  let wasRebalanced = false;
-  group.listeners.push({ leaving: (_machine, why) => (wasRebalanced ||= why === 'rebalanced') });
-
-  /** The workloads are deployed as the run begins. A provider may take every old node before one of them shows as broken. */
-  const first = group.live();
-  let hasLostControls = false;
-  const settleMs = 4 * policy.health.unhealthyAfter * policy.health.intervalMs;
-  group.listeners.push({
-    leaving() {
-      const isEarly = clock.now() - start < settleMs + policy.health.intervalMs;
-      hasLostControls ||= world.roller && isEarly && first.filter((one) => group.live().includes(one)).length <= 1;
-    },
-  });
-
   /** A good image, and nothing amiss but what was so before. A pool of one node may have no room for its pods. */
   const isUndisturbed = () =>
     setting.size > 1 &&
     !situations.mayHalt &&
-    !(hasLostControls && situations.names.includes('a workload that was broken')) &&
-    !(wasRebalanced && situations.names.includes('spread by host')) &&
+    !referee.mayHaltFor(situations.names) &&
     weather.throttle + weather.silence === 0 &&
     Object.keys(faults).every((name) => name === 'change' || name === 'start') &&
     !group.versions.some(({ defect }) => defect);

@@ -92,7 +92,6 @@ export async function observe(site: Site, record: PoolRecord, last?: Observation
   const recent = last && rollout?.health.baseline && now - last.at < last.pool.traits.readEveryMs ? last : undefined;
   const at = recent?.at ?? now;
   const view = recent?.pool ?? (await readPool(site, record, policy, now));
-  const floating = pin && (recent?.floating ?? (await floatingOf(pool, record, view)));
 
   const request = rollout ? record.requests.find(({ to }) => to !== undefined) : nextRequest(record);
   const repairsWithGood = request?.kind === 'look' && policy.repair !== undefined && record.good?.id !== view.target.id;
@@ -116,6 +115,8 @@ export async function observe(site: Site, record: PoolRecord, last?: Observation
         probeNodes(site, readsNodes ? view.nodes : [], clusterPart.cluster, policy.health, settled),
         measure(site, record, brief ? [] : policy.checks, view),
       ]);
+  // Last, since the reads above may be slow, and a pin is lifted on the strength of this one.
+  const floating = pin && (recent?.floating ?? (await floatingOf(pool, record, view)));
   return {
     at,
     location,

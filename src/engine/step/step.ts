@@ -186,7 +186,9 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   if (trouble !== undefined && !(rests && isTransient(trouble))) throw leavingRoomToWrite(trouble, booked);
   const after = await flushed(site, run, booked);
   await refuseVanished(site, booked, after);
-  if (next.kind === 'done') return again(after, 0);
+  // Another runner may have lifted the halt while our calls were out.
+  const isResumed = state.rollout && isHalted(state.rollout) && after.rollout && !isHalted(after.rollout);
+  if (next.kind === 'done' || isResumed) return again(after, 0);
   const waitMs = withinReadRate(next.waitMs, state.rollout, observation, clock.now());
 
   return { record: after, next: { ...next, kind: rests ? 'rest' : next.kind, waitMs } };

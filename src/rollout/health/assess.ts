@@ -36,6 +36,8 @@ export interface AssessedNode {
   readonly serving: boolean;
   /** Known not to serve, so draining it costs nothing. A node can be neither this nor `serving`. */
   readonly down: boolean;
+  /** It is to stay, and has no Node: it takes no pods, and that loss is not our doing. */
+  readonly neverJoined: boolean;
 }
 
 /** Reads each node's port and its Node. */
@@ -89,7 +91,7 @@ export function assess(before: Rollout, observation: Observation): Assessment {
   const evidence = podGate(rollout, read, observation);
   const readings = read.map((one) => readFurther(rollout, one, evidence, observation));
   const booted = new Set(rollout.health.booted);
-  const sharedFailureIn = sharedFailures(readings, rollout);
+  const sharedFailureIn = sharedFailures(readings, read, rollout);
 
   const nodes = readings.map(({ node, kube, pods, role, onTrial, before, reading: own }): AssessedNode => {
     const blamable = own.kind === 'fail' && !own.decisive && isEvidence(rollout, node, role);
@@ -105,8 +107,8 @@ export function assess(before: Rollout, observation: Observation): Assessment {
       isReadyOld || (role === 'new' ? health === 'healthy' && !kube?.cordoned : reading.kind === 'pass' && !isUnproven);
     const withdrawn = node.id in rollout.work.drains || kube?.marks.includes('cordon') === true;
     const neverJoined = role === 'unchanged' && observation.cluster !== undefined && !kube;
-    const neverServed = node.state === 'starting' || (onTrial && history?.wasHealthy === false);
-    const down = !isReadyOld && reading.kind === 'fail' && (health === 'unhealthy' || neverServed);
+    const isStillBooting = node.state === 'starting' || (onTrial && history?.wasHealthy === false);
+    const down = !isReadyOld && reading.kind === 'fail' && (health === 'unhealthy' || isStillBooting);
     const attached = (kube && attachments.get(kube.name)) ?? NONE;
     const volumes = (kube && localVolumes.get(kube.name)) ?? NONE;
     return {
@@ -122,6 +124,7 @@ export function assess(before: Rollout, observation: Observation): Assessment {
       history,
       serving: works && !withdrawn && !neverJoined,
       down,
+      neverJoined,
     };
   });
   return { nodes, baseline, doubts: evidence.doubts, early: evidence.early, watched: evidence.watched };

@@ -23,22 +23,26 @@ function union(known: readonly string[], more: readonly string[]): readonly stri
 }
 
 /**
- * The nodes that say in which balancers a new one must be healthy. One that fails, has only just been launched, or runs a
+ * The balancers in which a new node must be healthy. An old node that fails, has only just been launched, or runs a
  * revision that was never proved may be healthy in none, and must not excuse the new ones.
  */
-function balancerControls(
-  { from, startedAt, policy }: Rollout,
+function balancersOf(
+  { from, policy }: Rollout,
   controls: readonly NodeReading[],
-): readonly NodeReading[] {
+  at: number,
+): Pick<Baseline, 'balancers' | 'balancersMayGrow'> {
+  const hasSettled = ({ node }: NodeReading): boolean => at - (node.launchedAt ?? 0) > policy.health.bootTimeoutMs;
   const preferences: ((one: NodeReading) => boolean)[] = [
     ({ reading }) => reading.kind !== 'fail',
     ({ node }) => node.revision === from?.id,
-    ({ node }) => startedAt - (node.launchedAt ?? 0) > policy.health.bootTimeoutMs,
+    hasSettled,
   ];
-  return preferences.reduce((left, isBetter) => (left.some(isBetter) ? left.filter(isBetter) : left), controls);
+  const best = preferences.reduce((left, isBetter) => (left.some(isBetter) ? left.filter(isBetter) : left), controls);
+  const lists = best.flatMap(({ node }) => (node.healthyIn ? [node.healthyIn] : []));
+  return { balancers: inAll(lists), balancersMayGrow: (lists.length > 0 && !best.some(hasSettled)) || undefined };
 }
 
-function firstLook(rollout: Rollout, controls: readonly NodeReading[]): Baseline {
+function firstLook(rollout: Rollout, controls: readonly NodeReading[], at: number): Baseline {
   const nodes = controls.flatMap(({ kube }) => kube ?? []);
   const podsByNode = controls.flatMap(({ pods }) => (pods ? [pods] : []));
   const taints = nodes.flatMap((kube) => kube.taints?.map(({ key }) => key) ?? []);
@@ -48,12 +52,11 @@ function firstLook(rollout: Rollout, controls: readonly NodeReading[]): Baseline
   // A balancer may check an ingress pod's host port. A new node then passes only once such a pod has moved to it.
   const checksPods =
     podsByNode.length > 0 && podsByNode.every((pods) => pods.some((pod) => mustMove(pod) && pod.usesHostPort));
-  const balanced = balancerControls(rollout, controls);
   return {
     taints: [...new Set(taints)].filter((key) => taints.filter((other) => other === key).length * 2 > nodes.length),
     offered: inAll(nodes.map(offersOf)),
     leastOffered: nodes.length > 0 ? { cpu: least('cpu'), memory: least('memory') } : undefined,
-    balancers: checksPods ? [] : inAll(balanced.flatMap(({ node }) => (node.healthyIn ? [node.healthyIn] : []))),
+    ...(checksPods ? { balancers: [] } : balancersOf(rollout, controls, at)),
     daemons: inAll(
       podsByNode.map((pods) => pods.flatMap(({ kind, workload }) => (kind === 'daemon' && workload) || [])),
     ),
@@ -62,6 +65,13 @@ function firstLook(rollout: Rollout, controls: readonly NodeReading[]): Baseline
     requested: [],
     broken: {},
   };
+}
+
+function withLateBalancers(rollout: Rollout, known: Baseline, nodes: readonly NodeReading[], at: number): Baseline {
+  if (!known.balancersMayGrow) return known;
+  const old = nodes.filter(({ onTrial }) => !onTrial);
+  const { balancers, balancersMayGrow } = balancersOf(rollout, old, at);
+  return { ...known, balancers: union(known.balancers, balancers), balancersMayGrow };
 }
 
 /** When the rollout began, on the cluster's clock as far as this pod tells: it was there at our first look. */
@@ -103,7 +113,9 @@ export function baselineAfter(
     ({ node, onTrial, kube, pods }) =>
       !onTrial && (!known || pods) && node.state === 'running' && kube?.ready !== false,
   );
-  const baseline = known ?? firstLook(rollout, controls);
+  const baseline = known
+    ? withLateBalancers(rollout, known, nodes, observation.at)
+    : firstLook(rollout, controls, observation.at);
   // Clocks differ, so a pod from the rollout's first seconds may be the successor of one that we evicted.
   const isYoung = ({ createdAt = 0 }: Pod): boolean => createdAt > rollout.startedAt - CLOCK_SLACK_MS;
   const starting = known
@@ -114,16 +126,18 @@ export function baselineAfter(
         )
         .slice(0, MOST_BROKEN);
   let { broken, flapping = {}, readyDaemons, tolerated, requested, mostRequested } = baseline;
+  const noteBroken = (pod: Pod): void => {
+    if (!pod.workload) return;
+    broken = withBroken(broken, templateOf(pod.workload, pod), pod.name);
+    if (pod.phase !== 'pending') flapping = withBroken(flapping, templateOf(pod.workload, pod), pod.name);
+  };
   for (const { node, kube, pods = [] } of controls) {
     const isDraining = node.id in rollout.work.drains;
     for (const pod of pods) {
       const { workload, ready, tolerations, requests } = pod;
       const isBroken =
         wasBrokenBefore(rollout, pod, observation.at) || (isDraining && isBrokenAtEviction(rollout, pod));
-      if (workload && isBroken && (!isYoung(pod) || starting?.includes(pod.uid))) {
-        broken = withBroken(broken, templateOf(workload, pod), pod.name);
-        if (pod.phase !== 'pending') flapping = withBroken(flapping, templateOf(workload, pod), pod.name);
-      }
+      if (isBroken && (!isYoung(pod) || starting?.includes(pod.uid))) noteBroken(pod);
       if (workload && isSystemPod(pod) && ready) readyDaemons = union(readyDaemons, [templateOf(workload, pod)]);
       if (!mustMove(pod)) continue;
       if (tolerations?.length)
@@ -146,10 +160,7 @@ export function baselineAfter(
   for (const pod of nodes.flatMap(({ onTrial, kube, pods }) => (!onTrial && kube?.ready === false && pods) || [])) {
     if (mustMove(pod)) requested = union(requested, Object.keys(pod.requests ?? {}).filter(isExtendedResource));
     // Every pod of a dead node is unready, so only its crashes tell that it was broken.
-    if (pod.workload && pod.crashedLately && wasBrokenBefore(rollout, pod, observation.at)) {
-      broken = withBroken(broken, templateOf(pod.workload, pod), pod.name);
-      flapping = withBroken(flapping, templateOf(pod.workload, pod), pod.name);
-    }
+    if (pod.crashedLately && wasBrokenBefore(rollout, pod, observation.at)) noteBroken(pod);
   }
   return { ...baseline, starting, broken, flapping, readyDaemons, tolerated, requested, mostRequested };
 }

@@ -21,8 +21,6 @@ export interface Comparison {
   readonly brokenOnOld: number;
   readonly failingOnOld: number;
   readonly readyOnOld: number;
-  /** On nodes on trial that were there before the rollout: failing since then. */
-  readonly brokenOnTrial: number;
   /** The revisions on trial on which one is Ready. */
   readonly readyOn: ReadonlySet<string>;
 }
@@ -41,7 +39,6 @@ export function compare(
   const nodeOf = ({ nodeName = '' }: Peer): NodeReading | undefined => trialNodes.get(nodeName);
   const isFailing = (pod: Peer): boolean => troubleOf(pod, rollout.policy, at) === 'failing';
   const works = (pod: Peer): boolean => pod.ready && !pod.crashedLately;
-  const isOnEarlierNode = (pod: Peer): boolean => (nodeOf(pod)?.node.launchedAt ?? at) < rollout.startedAt;
   const onOld = alike.filter((pod) => !nodeOf(pod));
   const brokenOnOld = onOld.filter((pod) => wasBrokenBefore(rollout, pod, at));
   // A pod that was merely unready, as all are on a dead node, does not explain one that crashes.
@@ -54,17 +51,14 @@ export function compare(
     brokenOnOld: brokenOnOld.filter((pod) => !crashesOnTrial || pod.crashing || pod.crashedLately).length,
     failingOnOld: onOld.filter((pod) => isFailing(pod) && !brokenOnOld.includes(pod)).length,
     readyOnOld: onOld.filter(works).length,
-    brokenOnTrial: alike.filter((pod) => isOnEarlierNode(pod) && wasBrokenBefore(rollout, pod, at)).length,
     readyOn: new Set(alike.filter(works).flatMap((pod) => nodeOf(pod)?.node.revision ?? [])),
   };
 }
 
 /** With 1 of 3 members crashing before we began, one that crashes now is no news, wherever it has moved. A second is. */
 export function isOldNews({ health }: Rollout, seen: Comparison): boolean {
-  const { template, pods, failing, brokenOnOld, brokenOnTrial, isDaemon } = seen;
-  // A scale-out has put all its pods on the new revision before we began, so we never saw it work.
+  const { template, pods, failing, brokenOnOld, isDaemon } = seen;
   const isKnownToWork = health.blamed?.includes(template) || health.baseline?.readyDaemons.includes(template);
-  if (!isDaemon && !isKnownToWork && pods > 0 && brokenOnTrial === pods) return true;
   if (wasMostlyBroken(health.baseline, template, pods) || (brokenOnOld > 0 && brokenOnOld * 2 >= pods)) return true;
   // A DaemonSet has more pods with each surge node, so it goes by the old nodes alone.
   if (isDaemon && !isKnownToWork && health.baseline?.broken[template]) return true;

@@ -1,9 +1,11 @@
+import type { HealthPolicy } from '../model/policy.ts';
 import type { PoolView } from '../model/pool.ts';
 import { lasting } from '../model/wording.ts';
 import { type Effect, log, wake } from '../state/effects.ts';
 import type { Durations, HealthState, NodeHistory } from '../state/health.ts';
 import type { Rollout } from '../state/rollout.ts';
 import type { AssessedNode } from './assess.ts';
+import { isOverdue } from './streaks.ts';
 
 /** The journal's lines for new nodes that were first seen or became healthy, and the boot times with theirs added. */
 export function bootsOf(
@@ -30,7 +32,7 @@ export function bootsOf(
 export function memoryOfNodes(
   { health, work }: Rollout,
   nodes: readonly AssessedNode[],
-  { traits }: PoolView,
+  { traits, nodes: listed }: PoolView,
   now: number,
 ): Pick<HealthState, 'nodes' | 'booted'> {
   const histories: Record<string, NodeHistory> = {};
@@ -39,19 +41,25 @@ export function memoryOfNodes(
     if (!history.wasHealthy && now - history.since < traits.lagMs && !(id in work.ledger.removed))
       histories[id] = history;
   }
-  const booted: string[] = [];
+  // Nor does one boot again that a read shows as leaving, and a stale one after it as running.
   const known = new Set(health.booted);
+  const booted = new Set(listed.flatMap(({ id }) => (known.has(id) && !(id in work.ledger.removed) ? [id] : [])));
   for (const { node, role, history, health: state } of nodes) {
     if (history && state !== 'healthy') histories[node.id] = history;
     else delete histories[node.id];
-    if (known.has(node.id) || (role === 'new' && history?.wasHealthy !== false)) booted.push(node.id);
+    if (role === 'new' && history?.wasHealthy !== false) booted.add(node.id);
   }
-  return { nodes: histories, booted };
+  return { nodes: histories, booted: [...booted] };
 }
 
 /** It has failed past its `bootTimeout`, and only a read that would show its machine gone is still to come. */
-export function awaitsSecondLook({ health, history }: Pick<AssessedNode, 'health' | 'history'>): boolean {
-  return health === 'booting' && history !== undefined && history.streak < 0;
+export function awaitsSecondLook({ health, history }: AssessedNode, policy: HealthPolicy, now: number): boolean {
+  return (
+    health === 'booting' &&
+    history?.failingSince !== undefined &&
+    history.streak === 0 &&
+    isOverdue(history, policy, now)
+  );
 }
 
 /** While a node's streak is being counted, the next probe comes as soon as it would count. */
@@ -62,8 +70,9 @@ export function nextProbes(
   now: number,
 ): Effect[] {
   const { intervalMs, unhealthyAfter } = policy.health;
-  return nodes.flatMap(({ health, history }) => {
-    if (awaitsSecondLook({ health, history })) return [wake(traits.lagMs + 1)];
+  return nodes.flatMap((one) => {
+    const { health, history } = one;
+    if (awaitsSecondLook(one, policy.health, now)) return [wake(traits.lagMs + 1)];
     if (!history || !(health === 'suspect' || (health === 'booting' && history.streak > 0))) return [];
     const dueAt = -history.streak >= unhealthyAfter ? history.since + traits.lagMs + 1 : history.countedAt + intervalMs;
     return [wake(Math.max(1, dueAt - now))];

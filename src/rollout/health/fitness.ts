@@ -14,6 +14,11 @@ import { failing, type NodeReading, PASS, type Reading, unknown } from './readin
 const STARTUP_TAINT =
   /not-?ready|uninitialized|unregistered|^(readiness\.k8s\.io|node\.kubernetes\.io)\/|^(startup|ignore)-taint\./;
 
+/** Whether a Node takes pods, as far as that shows with no old node to compare with. */
+export function takesPods({ cordoned, taints = [] }: ClusterNode): boolean {
+  return !cordoned && !taints.some(({ key }) => STARTUP_TAINT.test(key));
+}
+
 /** `start --force` goes by the new nodes alone, so the old ones' offers and balancers are not asked of them. */
 function whyUnschedulable({ forced }: Rollout, kube: ClusterNode, baseline: Baseline): string | undefined {
   if (kube.cordoned && !kube.marks.includes('cordon')) return 'its Node is cordoned';

@@ -94,6 +94,11 @@ function podsVerdict({ lifecycle, health, policy }: Rollout, early: string | und
   return early === undefined ? OPEN : { kind: 'suspect', text: early };
 }
 
+/** A new node that is to go again takes pods all the same, until its cordon is in place. */
+function hasServed(rollout: Rollout, { node, kube, role, history }: AssessedNode): boolean {
+  return isEvidence(rollout, node, role) && history?.wasHealthy !== false && (role === 'new' || !kube?.cordoned);
+}
+
 function blamedTemplates({ health }: Rollout, nodes: readonly AssessedNode[]): HealthState['blamed'] {
   const found = nodes.flatMap(({ reading }) => reading.failedPod?.template ?? []);
   return found.length === 0 ? health.blamed : [...new Set([...(health.blamed ?? []), ...found])];
@@ -124,8 +129,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     failed: { ...health.failed, ...Object.fromEntries(failing.map((one) => [one.node.id, whyFailed(before, one)])) },
     failures: health.failures + newFailures,
     failuresUnweighed: undefined,
-    newNodeServed:
-      health.newNodeServed || assessed.some(({ role, history }) => role === 'new' && history?.wasHealthy !== false),
+    newNodeServed: health.newNodeServed || assessed.some((one) => hasServed(before, one)),
     blamed: blamedTemplates(before, assessed),
     started: startedTemplates(before, assessed),
     watched: watched.length > 0 ? watched : undefined,

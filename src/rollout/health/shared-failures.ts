@@ -3,12 +3,22 @@ import type { NodeReading } from './reading.ts';
 
 // Rule 5: a failure that the old nodes share is not the revision's doing.
 
-function mostlyFail(nodes: readonly NodeReading[]): boolean {
+/** Where some run last known good, those alone count. What an abort has left of another revision may fail by itself. */
+function mostlyFail(controls: readonly NodeReading[], { from }: Rollout): boolean {
+  const good = controls.filter(({ node }) => node.revision === from?.id);
+  const nodes = good.length > 0 ? good : controls;
   return nodes.filter(({ reading }) => reading.kind === 'fail').length * 2 > nodes.length;
 }
 
-/** Says why a new node's failure in a zone is not its own: the old nodes fail too, or that whole zone does. */
-export function sharedFailures(nodes: readonly NodeReading[], rollout: Rollout): (zone: string) => string | undefined {
+/**
+ * Says why a new node's failure in a zone is not its own: the old nodes fail too, or that whole zone does. `byPorts` are
+ * the same nodes, read by their port and Node alone.
+ */
+export function sharedFailures(
+  nodes: readonly NodeReading[],
+  byPorts: readonly NodeReading[],
+  rollout: Rollout,
+): (zone: string) => string | undefined {
   const { forced, health } = rollout;
   const booted = nodes.filter(({ node, before }) => node.state === 'running' && before?.wasHealthy !== false);
   const controls = forced ? [] : booted.filter(({ onTrial, reading }) => !onTrial && reading.kind !== 'unknown');
@@ -18,11 +28,16 @@ export function sharedFailures(nodes: readonly NodeReading[], rollout: Rollout):
 
   const sharedIn = (zone: string): string | undefined => {
     if (outageGoesOn) return 'no node has passed since the old ones failed alike';
-    if (mostlyFail(controls)) return 'the old nodes fail alike';
-    if (mostlyFail(controls.filter(({ node }) => node.zone === zone))) return `the old nodes in ${zone} fail alike`;
+    if (mostlyFail(controls, rollout)) return 'the old nodes fail alike';
+    const near = controls.filter(({ node }) => node.zone === zone);
+    if (mostlyFail(near, rollout)) return `the old nodes in ${zone} fail alike`;
     const here = booted.filter(({ node }) => node.zone === zone);
     const elsewhere = booted.filter(({ node, role }) => node.zone !== zone && role === 'new');
-    const isDown = here.length > 1 && here.every(({ reading }) => reading.kind === 'fail');
+    // A node that has come up there, and has yet to finish its boot, shows that the zone is not why the others are silent.
+    const ports = byPorts.filter(({ node }) => node.zone === zone);
+    const passing = ports.filter(({ reading }) => reading.kind === 'pass');
+    const isUp = passing.length > 0 && passing.every(({ before }) => before?.wasHealthy === false);
+    const isDown = here.length > 1 && !isUp && here.every(({ reading }) => reading.kind === 'fail');
     const isAlone = elsewhere.length > 0 && elsewhere.every(({ reading }) => reading.kind !== 'fail');
     return isDown && isAlone ? `every node in ${zone} fails, and no new node elsewhere` : undefined;
   };

@@ -32,22 +32,30 @@ export function isOverdue({ since, wasHealthy }: NodeHistory, policy: HealthPoli
   return !wasHealthy && at - since > policy.bootTimeoutMs;
 }
 
-function whileBooting(before: NodeHistory, reading: Reading, policy: HealthPolicy, at: number): [Health, NodeHistory] {
+function whileBooting(
+  before: NodeHistory,
+  reading: Reading,
+  policy: HealthPolicy,
+  at: number,
+  lagMs: number,
+): [Health, NodeHistory] {
+  const failedLateAt = isOverdue(before, policy, before.failingSince ?? before.since) ? before.failingSince : undefined;
   if (reading.kind === 'pass') {
     if (before.streak > 0 && at - before.countedAt < policy.intervalMs) return ['booting', before];
     const streak = Math.max(0, before.streak) + 1;
-    const wasHealthy = streak >= policy.healthyAfter;
-    return [wasHealthy ? 'healthy' : 'booting', { since: before.since, wasHealthy, streak, countedAt: at }];
+    const history = { since: before.since, streak, countedAt: at };
+    if (streak >= policy.healthyAfter) return ['healthy', { ...history, wasHealthy: true }];
+    return ['booting', { ...history, wasHealthy: false, failingSince: failedLateAt }];
   }
-  // The cloud may have taken the machine since our read of the pool. So a failure that is news gets one more read.
-  const isFirstSight = before.countedAt === 0 && before.detail === undefined;
-  const isNews = isFirstSight || (reading.kind === 'fail' && before.streak === 0 && reading.detail !== before.detail);
   const isLate = isOverdue(before, policy, at);
-  const overdue = isLate && !isNews;
-  const hasFailedLate = isLate && (reading.kind === 'fail' || before.streak < 0);
-  const history = { ...before, streak: hasFailedLate ? -1 : 0, detail: reading.detail };
-  if (reading.kind === 'unknown') return [overdue ? 'unknown' : 'booting', history];
-  return [overdue || reading.decisive || reading.certain ? 'unhealthy' : 'booting', history];
+  const history = { ...before, streak: 0, detail: reading.detail, failingSince: failedLateAt };
+  if (reading.kind === 'unknown') {
+    const isFirstSight = before.countedAt === 0 && before.detail === undefined;
+    return [isLate && !isFirstSight ? 'unknown' : 'booting', history];
+  }
+  const failingSince = failedLateAt ?? (reading.detail === before.detail ? before.failingSince : undefined) ?? at;
+  const hasFailed = (isLate && at - failingSince > lagMs) || reading.decisive || reading.certain;
+  return [hasFailed ? 'unhealthy' : 'booting', { ...history, failingSince }];
 }
 
 /**
@@ -61,7 +69,7 @@ export function healthAfter(
   at: number,
   lagMs: number,
 ): [Health, NodeHistory | undefined] {
-  if (before && !before.wasHealthy) return whileBooting(before, reading, policy, at);
+  if (before && !before.wasHealthy) return whileBooting(before, reading, policy, at, lagMs);
   if (reading.kind !== 'fail') return [reading.kind === 'pass' ? 'healthy' : 'unknown', undefined];
 
   const failures = Math.max(0, -(before?.streak ?? 0));

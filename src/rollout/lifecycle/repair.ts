@@ -49,14 +49,20 @@ function failingNodes({ record, observation }: IdleInput): FailingNodes {
   };
 }
 
-/** With them go those of a quarantined revision, which an abort may have left: a dead one would use up `maxUnavailable`. */
-function agedNodes({ record, observation: { pool, policy, at } }: IdleInput): string[] {
+/**
+ * With them go the nodes that an abort may have left of another revision, if that is quarantined or they fail. A dead
+ * one would use up `maxUnavailable`.
+ */
+function agedNodes({ record, observation }: IdleInput): string[] {
+  const { pool, policy, at } = observation;
   const { maxNodeAgeMs } = policy;
   if (maxNodeAgeMs === undefined || !policy.automatic || pool.upgrade) return [];
   const live = pool.nodes.filter(isLive);
   const isAged = ({ launchedAt = at }: PoolNode): boolean => at - launchedAt > maxNodeAgeMs;
-  const isBad = ({ revision }: PoolNode): boolean =>
-    revision !== record.good?.id && record.quarantined.some(({ id }) => id === revision);
+  const portOf = portReader(observation, policy.health);
+  const isBad = (node: PoolNode): boolean =>
+    node.revision !== record.good?.id &&
+    (portOf(node).kind === 'fail' || record.quarantined.some(({ id }) => id === node.revision));
   return live.some(isAged) ? live.filter((node) => isAged(node) || isBad(node)).map(({ id }) => id) : [];
 }
 

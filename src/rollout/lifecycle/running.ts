@@ -150,7 +150,9 @@ function whileHalted(change: Running, planner: Planner, input: PlanInput, verdic
   // Under the local runner nothing watches once we rest, so a verdict that is a few probes away is waited for.
   const verdictDue =
     verdict.kind === 'suspect' ||
-    nodes.some((one) => one.role === 'new' && (one.health === 'suspect' || awaitsSecondLook(one)));
+    nodes.some(
+      (one) => one.role === 'new' && (one.health === 'suspect' || awaitsSecondLook(one, rollout.policy.health, now)),
+    );
   const atRest = (settled || now - haltedAt > TIDYING_MS) && !verdictDue;
   const shown = showing({ ...rollout, work }, { phase: 'halted' });
   return { ...withRollout(change, shown, [...effects, pace(rollout, !atRest, haltedAt, now)]), nodes, atRest };

@@ -34,13 +34,14 @@ export function poolQuestionOf(
   { health, policy }: Rollout,
   now: number,
 ): Pick<Question, 'balancers' | 'booting' | 'doubted'> {
+  const { baseline } = health;
   const histories = Object.entries(health.nodes);
   const booting = histories.flatMap(([id, { wasHealthy }]) => (wasHealthy ? [] : [id]));
   const failing = histories.flatMap(([id, history]) =>
     history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
   );
   return {
-    balancers: !health.baseline || (booting.length > 0 && health.baseline.balancers.length > 0),
+    balancers: !baseline || baseline.balancersMayGrow === true || (booting.length > 0 && baseline.balancers.length > 0),
     booting,
     doubted: [...failing, ...Object.keys(health.reclaimed ?? {})],
   };

@@ -1,3 +1,4 @@
+import { takesPods } from '../health/fitness.ts';
 import { portReader, readingOf } from '../health/reading.ts';
 import type { Observation } from '../model/observation.ts';
 import { isLive, outdatedNodes, type PoolNode, type PoolView, type Revision } from '../model/pool.ts';
@@ -13,8 +14,11 @@ export function healthyNodes(observation: Observation): PoolNode[] {
 /** Whether a revision that came to the pool with no rollout shows what the gates would ask of a new node. */
 function passesGates(observation: Observation, revision: string): boolean {
   const portOf = portReader(observation, observation.policy.health);
-  const passes = (node: PoolNode): boolean =>
-    isLive(node) && node.revision === revision && readingOf(node, portOf(node), observation, true).kind === 'pass';
+  const passes = (node: PoolNode): boolean => {
+    const kube = observation.cluster?.nodes.get(node.id);
+    if (!isLive(node) || node.revision !== revision || (kube && !takesPods(kube))) return false;
+    return readingOf(node, portOf(node), observation, true).kind === 'pass';
+  };
   return (
     observation.pool.nodes.some(passes) && [...observation.checks.values()].every(({ verdict }) => verdict === 'pass')
   );

@@ -9,6 +9,8 @@ export const baselineSchema = fields({
   offered: ids,
   /** The load balancers in which all of them were healthy, by no pod that would move. */
   balancers: ids,
+  /** Those that say so had only just been launched, and may yet become healthy in more. */
+  balancersMayGrow: z.literal(true).optional(),
   /** The DaemonSets that had a pod on each of them. */
   daemons: ids,
   /** The templates of DaemonSet pods that were Ready there. */

@@ -7,8 +7,10 @@ const nodeHistorySchema = fields({
   /** When it began to boot, or to fail. */
   since: time,
   wasHealthy: z.boolean(),
-  /** Passes in a row if positive, failures in a row if negative; at most one an interval. While it boots, -1 once it has failed past its time. */
+  /** Passes in a row if positive, failures in a row if negative; at most one an interval. Failures count once it has been healthy. */
   streak: z.int(),
+  /** While it boots: since when it has failed as it does now, or at all once its time is over. */
+  failingSince: time.optional(),
   countedAt: time,
   detail: z.string().optional(),
 });

@@ -43,9 +43,14 @@ export function presentNodes({ work }: Rollout, nodes: readonly PoolNode[]): Poo
   return nodes.filter((node) => isLive(node) && !(node.id in work.ledger.removed));
 }
 
-/** Whether its failure counts. A node of the revision on trial does not stop being evidence because it is being drained. */
+/**
+ * Whether its failure counts. A new node does not stop being evidence because it is being drained. One that was never
+ * new, as when `--refresh` found it booting, was given no time to boot.
+ */
 export function isEvidence(rollout: Rollout, node: PoolNode, role: Role): boolean {
   if (role === 'new') return true;
   const triesIt = rollout.lifecycle.direction === 'forward' && isTrial(rollout) && node.revision === rollout.to.id;
-  return triesIt && node.id in rollout.work.drains && !(node.id in rollout.health.failed);
+  const { failed, booted = [], nodes } = rollout.health;
+  if (!triesIt || !(node.id in rollout.work.drains) || node.id in failed) return false;
+  return nodes[node.id]?.wasHealthy === false || booted.includes(node.id);
 }

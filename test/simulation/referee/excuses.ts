@@ -25,6 +25,17 @@ export function excusesOf(facts) {
     return drain?.until >= after && drain.until - drainBegan(drain.since) > policy.drain.timeoutMs - SKEW_MS;
   }
 
+  const [first, deployedAt] = [group.live(), world.clock.now()];
+  const showsBrokenInMs = (4 * policy.health.unhealthyAfter + 1) * policy.health.intervalMs;
+  let [wasRebalanced, lostControls] = [false, false];
+  group.listeners.push({
+    leaving(_machine, why) {
+      const isEarly = world.clock.now() - deployedAt < showsBrokenInMs;
+      wasRebalanced ||= why === 'rebalanced';
+      lostControls ||= world.roller && isEarly && first.filter((one) => group.live().includes(one)).length <= 1;
+    },
+  });
+
   return {
     // Between a runner's read and its write.
 
@@ -100,6 +111,13 @@ export function excusesOf(facts) {
     },
 
     // What others do to the pool.
+    /**
+     * A provider took the old nodes, or all but one, before a workload could show there as broken. Or the cloud took a
+     * machine to even out its zones, and a spread counts the Node that it left behind.
+     */
+    mayHaltFor: (situations) =>
+      (lostControls && situations.includes('a workload that was broken')) ||
+      (wasRebalanced && situations.includes('spread by host')),
 
     /** The owner wrote over our pin in a rollback, and the pool launched the bad image after our last removal. */
     launchedPastOurPin: ({ launchedAt }, { since, lastRemovalAt = since }) =>
@@ -119,6 +137,8 @@ export function excusesOf(facts) {
     /** Its spare copy does not list the machines that we removed, so their Nodes are left to the cloud's controller. */
     removalsWereLost: ({ since }) => rollouts.recordLostSince(since),
 
+    /** No spare knew of the rollout yet, so a sweep adopted the pool afresh, with whatever its nodes ran by then. */
+    adoptedAfresh: ({ isForgotten }) => isForgotten === true,
     /** A step had failed or died since the spare was last written, so that may lack a change of the pool's size or settings. */
     spareWasBehind: rollouts.spareWasBehind,
 

@@ -54,9 +54,11 @@ export function moverFor(input: PlanInput): Mover {
   const nowhereToGo = whyNowhereToGo(input);
   let evictions = 0;
 
-  const gently = ({ node, onTrial, down, reading }: AssessedNode, drain: Drain, pod: Pod): Move => {
+  const gently = ({ node, kube, onTrial, down, reading }: AssessedNode, drain: Drain, pod: Pod): Move => {
     // Its budget would keep a pod that a bad node broke on that node for ever.
-    const isBad = onTrial && (node.revision !== input.rollout.from?.id || reading.kind === 'fail');
+    // A port that fails does not show that: it may be our probe that is lost.
+    const breaksPods = kube?.ready === false || reading.failedPod !== undefined;
+    const isBad = onTrial && (node.revision !== input.rollout.from?.id || breaksPods);
     const stranded = lifecycle.direction === 'back' && isBad && !pod.ready;
     if (stranded) return { action: { kind: 'delete-pod', pod } };
 

@@ -22,10 +22,8 @@ export interface Admitted {
  */
 function slackOf({ rollout, nodes, size }: PlanInput, sets: NodeSets, unavailable: number): number {
   const stuckDraining = sets.draining.filter(({ node }) => rollout.work.drains[node.id]?.blocked);
-  const neverJoined = ({ role, kube, reading, serving }: AssessedNode): boolean =>
-    role === 'unchanged' && !kube && reading.kind === 'pass' && !serving;
   const lost = [...sets.skipped, ...sets.unchanged, ...stuckDraining].filter(
-    (one) => (one.down || neverJoined(one)) && !one.onTrial,
+    ({ down, neverJoined, reading, onTrial }) => (down || (neverJoined && reading.kind === 'pass')) && !onTrial,
   );
   const floor = size - Math.max(unavailable, lost.length);
   return nodes.filter(({ serving }) => serving).length - floor;

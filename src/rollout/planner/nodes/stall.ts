@@ -10,6 +10,17 @@ import { MOST_DRAWS } from './zonal-surge.ts';
 /** Long enough for the cloud to try a failed launch once more. */
 const LAUNCH_PATIENCE_MS = MINUTE_MS;
 
+function cordonedNode({ nodes }: PlanInput): Blocker | undefined {
+  const cordoned = nodes.find(({ role, kube }) => role === 'new' && kube?.cordoned);
+  return cordoned && { text: `${cordoned.node.id}, which someone has cordoned`, wayOut: 'Uncordon it' };
+}
+
+/** One that is not ours to replace, and that uses up `maxUnavailable`. */
+function deadNode({ nodes }: PlanInput): Blocker | undefined {
+  const dead = nodes.find(({ role, down }) => role === 'unchanged' && down);
+  return dead && { text: `${dead.node.id} to serve: ${dead.reading.detail}`, wayOut: 'Mend or replace it' };
+}
+
 /**
  * Nothing is in flight and nothing can begin. This waits for a while, and then halts. `input.writesAllowed` is what the
  * rest of the step has left over.
@@ -17,11 +28,9 @@ const LAUNCH_PATIENCE_MS = MINUTE_MS;
 export function planStall(input: PlanInput, given: Blocker | undefined): PlanResult {
   const { rollout, nodes, pool, poolName, size, now } = input;
   const { ledger, launchError, surgeLimit, stalledSince = now } = rollout.work;
-  const cordoned = nodes.find(({ role, kube }) => role === 'new' && kube?.cordoned);
-  const holdUp =
-    given ?? (cordoned && { text: `${cordoned.node.id}, which someone has cordoned`, wayOut: 'Uncordon it' });
   const short = ledger.desired - nodes.length;
   const [error = launchError] = pool.launchErrors;
+  const holdUp = given ?? cordonedNode(input) ?? (short > 0 || error ? undefined : deadNode(input));
   const lacking =
     short > 0 ? `${counted(short, 'node')} that the cloud has not launched${error ? `: ${error}` : ''}` : error;
   const waitingFor = holdUp?.text ?? pool.busy ?? lacking ?? 'enough healthy nodes to drain another';

@@ -19,11 +19,17 @@ export type ZonalSurge =
   | { readonly kind: 'launch-another'; readonly limits: StepLimits }
   | { readonly kind: 'replace'; readonly node: PoolNode };
 
-export function zonalSurgeOf(
-  { rollout, pool, nodes, size }: PlanInput,
-  sets: NodeSets,
-  limits: StepLimits,
-): ZonalSurge {
+/** Pods wait for a zone whose last node is gone. The launch that was to be its replacement may have landed elsewhere. */
+function awaitsEmptyZone({ rollout, pool, nodes }: PlanInput): boolean {
+  return rollout.work.displaced !== undefined && [...countByZone(pool.zones, nodes).values()].includes(0);
+}
+
+export function zonalSurgeOf(input: PlanInput, sets: NodeSets, limits: StepLimits): ZonalSurge {
+  const { rollout, pool, nodes, size } = input;
+  const hasLaunchedAll = sets.new.length >= limits.launchUpTo && sets.draining.length === 0;
+  if (hasLaunchedAll && sets.waiting.length > 0 && awaitsEmptyZone(input))
+    return { kind: 'launch-another', limits: { ...limits, launchUpTo: sets.new.length + 1 } };
+
   const { podScan, zoneDraws = 0, ledger, drains } = rollout.work;
   // Blue-green keeps its drained nodes, which take no pods.
   const isKept = ({ node, onTrial }: AssessedNode): boolean =>

@@ -84,8 +84,10 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
     seen.wasOverdue = clock.now() - Math.max(seen.knownSince, rollout.toSince) > bootTimeoutMs + 2 * SKEW_MS;
   });
 
-  const isToBeRefreshed = ({ launchedAt }, { since }) =>
-    launchedAt < since && commands.since(0, 'start').some(({ refresh }) => refresh);
+  const isToBeRefreshed = ({ launchedAt }, { id }) => {
+    const { since } = rollouts.all.find((rollout) => rollout.id === id);
+    return launchedAt < since && commands.since(since, 'start').some(({ refresh, at }) => refresh && at <= since);
+  };
 
   on('measured', (check, { verdict }) => {
     const rollout = rollouts.current();

@@ -19,6 +19,7 @@ export function watchRollouts({ world, calls, on, emit }) {
 
   function onRecord({ rollout, last, good, quarantined = [], requests = [], journal = [] }, call) {
     const before = shown;
+    if (current && recordIsLost && !rollout) current.isForgotten = true;
     recordIsLost = false;
     shown = { id: rollout?.id, good: good?.id, quarantined: quarantined.map(({ id }) => id), requests };
     const isNew = rollout && !current;
@@ -41,6 +42,7 @@ export function watchRollouts({ world, calls, on, emit }) {
       lastSeq = seq;
       if (!current) continue;
       if (kind === 'rolling-back') current.goingBack = true;
+      if (kind === 'rolling-back' || kind === 'retarget') current.turnedAt = clock.now();
       if (kind === 'retarget') [current.goingBack, current.awaitsApprovalSince] = [false];
       if (kind === 'needs-approval') current.awaitsApprovalSince = clock.now();
       if (kind === 'halted') current.haltedAt = clock.now();
@@ -55,6 +57,8 @@ export function watchRollouts({ world, calls, on, emit }) {
   }
 
   on('landed', ({ port, verb, readAt }) => {
+    // The step that was under way when the record went has yet to write its spare, and may fail to.
+    if (port === 'pool' && recordIsLost) spareWasBehind ||= calls.stepLostSince(spareAt ?? 0) && spareAt < readAt;
     if (current && (verb === 'replace' || verb === 'retire')) current.lastRemovalAt = readAt;
 
     if (current && port === 'pool' && world.group.launchError) current.lackedRoom = true;

@@ -32,7 +32,7 @@ export function blameRules({ world, rollouts, commands, machines, pods, gates, e
   function onCalledGood(name) {
     const rollout = rollouts.current();
     // Going back restores what was good before.
-    if (rollout?.goingBack) return;
+    if (rollout && (rollout.goingBack || excuses.adoptedAfresh(rollout))) return;
     // Where the cloud itself has brought a revision to every node, there is nothing left to soak it beside.
     const cameByItself = rollout?.from === name && group.live().every(({ image }) => image.name === name);
     if (rollout?.to === name && !cameByItself && soakEnds(rollout) > world.clock.now() + SKEW_MS)

@@ -7,8 +7,7 @@ export function drainRules({ world, rollouts, machines, owner, excuses, on }, br
     if (policy.drain.onTimeout === 'force' && excuses.drainMayHaveTimedOut(machine)) return;
     const rollout = rollouts.current();
     const hasFailed =
-      !machines.isFirst(machine) &&
-      (!machines.isSound(machine) || excuses.changedUnseen(machine, call) || excuses.probeLost(machine, call));
+      !machines.isFirst(machine) && (!machines.isSound(machine) || excuses.changedUnseen(machine, call));
     const isStranded = rollout?.goingBack && (machine.image.name !== rollout.from || hasFailed);
     if (isStranded && (!pod.ready || excuses.podReadyUnseen(pod, call))) return;
     breach(2, `the pod ${pod.name} on ${machine.id} was deleted past its budget`);

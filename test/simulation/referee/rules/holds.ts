@@ -37,9 +37,9 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
     if (hold) breach('hold', `${call.verb} ${call.subjects ?? ''} went forward, though ${hold}`);
   });
 
-  on('began', ({ cause, since }, call) => {
+  on('began', ({ cause, since, isRecovered }, call) => {
     // A provider that is rolling already does not wait for us.
-    if (cause === 'rollback' || (world.roller && world.roller.state !== 'idle')) return;
+    if (cause === 'rollback' || isRecovered || (world.roller && world.roller.state !== 'idle')) return;
     if (fleetHolds(call)) breach('hold', 'a rollout began in a paused fleet');
     const isFrozen = world.schedule.freezes.some(
       ({ from, to }) => from + SKEW_MS < call.readAt && since < to - SKEW_MS,

@@ -38,7 +38,9 @@ export function wayBackRules({ world, calls, rollouts, commands, owner, excuses,
     const rollout = rollouts.current();
     if (!rollout || port === 'store') return;
     const { first = clock.now(), last } = failingSince.get(verb) ?? {};
-    const since = Math.max(clock.now() - last > 120_000 ? clock.now() : first, rollout.since, rollout.haltedAt ?? 0);
+    // A rollback and a newer revision get their own tries, as does a `resume`.
+    const triesFrom = Math.max(rollout.since, rollout.haltedAt ?? 0, rollout.turnedAt ?? 0);
+    const since = Math.max(clock.now() - last > 120_000 ? clock.now() : first, triesFrom);
     failingSince.set(verb, { first: since, last: clock.now() });
     if (!rollout.isHalted && clock.now() - since > HALTS_WITHIN_MS)
       breach(14, `${verb} has failed for a quarter of an hour, with no halt`);
