@@ -331,3 +331,18 @@ describe('a cordon that keeps failing while the other marks go through', () => {
     });
   });
 });
+
+describe('a revert that is taken back while the cluster is slow to answer', () => {
+  it('does not lift the pin', async () => {
+    const scene = stage({ size: 1 });
+    expect((await scene.roll({ defect: 'answers-503' })).outcome).toBe('rolled-back');
+    const [good, bad] = scene.group.versions;
+    scene.group.publish(good);
+    scene.site.cluster = scene.world.site({}, async (_call, perform) => {
+      if (scene.group.versions.at(-1) === good) scene.group.publish(bad);
+      return perform();
+    }).cluster;
+    await scene.sweep();
+    expect([scene.group.versions.at(-1), scene.group.image()]).toEqual([bad, good]);
+  });
+});

@@ -6,8 +6,8 @@ const MOST_TRIES = 2;
 /** Nobody tries a bad image again and again for longer. */
 const WEARY_AFTER_MS = 30 * 60_000;
 
-/** The `noderoll …` commands that a text names. */
-function commandsIn(text) {
+/** The orders that the `noderoll …` commands in a text stand for. */
+function ordersIn(text) {
   const named = text.matchAll(
     /noderoll (start|resume|approve|abort|rollback|release)\b(?: \w[\w-]*)?(?: --(all|force|reconfigure))?/g,
   );
@@ -93,7 +93,7 @@ export function onCallOf({ world, weather, random, referee, terminal, terraform,
 
   /** For a pool or a record that is gone. With a lost record, people may first go back. */
   async function release(text) {
-    const commands = commandsIn(text);
+    const commands = ordersIn(text);
     const back = !group.deleted && random.chance(0.5) && commands.find(({ kind }) => kind === 'rollback');
     const order = back || commands.find(({ kind }) => kind === 'release');
     if (!order) return referee.breach(14, `no message names release: ${text}`);
@@ -112,7 +112,7 @@ export function onCallOf({ world, weather, random, referee, terminal, terraform,
   }
 
   function answer({ id, to, halt }) {
-    const commands = commandsIn(halt.text);
+    const commands = ordersIn(halt.text);
     if (commands.length === 0) return referee.breach('end', `a halt names no command: ${halt.text}`);
 
     const outages = [...weather.outages.values()].filter(({ until }) => until > world.clock.now());

@@ -20,7 +20,7 @@ import { wayBackRules } from './referee/rules/ways-back.ts';
 //
 //   referee/facts/      keep track of what is true: machines, calls, commands, and what a user is shown
 //   referee/rules/      turn those facts into breaches
-//   referee/excuses.ts  all that the rules let through, each with the race that causes it
+//   referee/excuses.ts  what the rules let through, each with the race that causes it
 //
 // Facts and rules listen for these events, facts first:
 //

@@ -32,8 +32,9 @@ export function gistOf(record: PoolRecord): string {
   const { desired, held, resizing, removed = {} } = rollout?.work.ledger ?? {};
   const retiring = Object.values(removed).filter(({ lowersSize, confirmed }) => lowersSize && !confirmed).length;
   const course = [rollout?.id, rollout?.to.id, rollout?.lifecycle.direction, desired, held, resizing?.to, retiring];
+  const halts = rollout?.lifecycle.halts.map(({ cause }) => cause) ?? [];
   const owners = JSON.stringify(pin?.definition);
-  return [...course, good?.id, quarantined.length, owners, ...leftoversOf(record)].join();
+  return [...course, ...halts, good?.id, quarantined.length, owners, ...leftoversOf(record)].join();
 }
 
 /** Brings the spare up to this record, unless a runner that is further on has been quicker. False if it must be tried again. */

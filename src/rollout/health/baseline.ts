@@ -31,7 +31,8 @@ function balancersOf(
   controls: readonly NodeReading[],
   at: number,
 ): Pick<Baseline, 'balancers' | 'balancersMayGrow'> {
-  const hasSettled = ({ node }: NodeReading): boolean => at - (node.launchedAt ?? 0) > policy.health.bootTimeoutMs;
+  const hasSettled = ({ node, kube, reading }: NodeReading): boolean =>
+    reading.kind !== 'fail' && at - Math.max(node.launchedAt ?? 0, kube?.readySince ?? 0) > policy.health.bootTimeoutMs;
   const preferences: ((one: NodeReading) => boolean)[] = [
     ({ reading }) => reading.kind !== 'fail',
     ({ node }) => node.revision === from?.id,
@@ -42,7 +43,13 @@ function balancersOf(
   return { balancers: inAll(lists), balancersMayGrow: (lists.length > 0 && !best.some(hasSettled)) || undefined };
 }
 
-function firstLook(rollout: Rollout, controls: readonly NodeReading[], at: number): Baseline {
+const NOTHING_NOTED = { readyDaemons: [], tolerated: [], requested: [], broken: {} } satisfies Partial<Baseline>;
+
+function firstLook(
+  rollout: Rollout,
+  controls: readonly NodeReading[],
+  at: number,
+): Omit<Baseline, keyof typeof NOTHING_NOTED> {
   const nodes = controls.flatMap(({ kube }) => kube ?? []);
   const podsByNode = controls.flatMap(({ pods }) => (pods ? [pods] : []));
   const taints = nodes.flatMap((kube) => kube.taints?.map(({ key }) => key) ?? []);
@@ -60,10 +67,7 @@ function firstLook(rollout: Rollout, controls: readonly NodeReading[], at: numbe
     daemons: inAll(
       podsByNode.map((pods) => pods.flatMap(({ kind, workload }) => (kind === 'daemon' && workload) || [])),
     ),
-    readyDaemons: [],
-    tolerated: [],
-    requested: [],
-    broken: {},
+    provisional: controls.length === 0 || undefined,
   };
 }
 
@@ -113,9 +117,10 @@ export function baselineAfter(
     ({ node, onTrial, kube, pods }) =>
       !onTrial && (!known || pods) && node.state === 'running' && kube?.ready !== false,
   );
-  const baseline = known
-    ? withLateBalancers(rollout, known, nodes, observation.at)
-    : firstLook(rollout, controls, observation.at);
+  const baseline =
+    known && !known.provisional
+      ? withLateBalancers(rollout, known, nodes, observation.at)
+      : { ...(known ?? NOTHING_NOTED), ...firstLook(rollout, controls, observation.at) };
   // Clocks differ, so a pod from the rollout's first seconds may be the successor of one that we evicted.
   const isYoung = ({ createdAt = 0 }: Pod): boolean => createdAt > rollout.startedAt - CLOCK_SLACK_MS;
   const starting = known

@@ -10,6 +10,7 @@ const MOST_ANSWERS = 8;
 
 export type Reply = Omit<Answer, 'request'>;
 
+/** What a person or an event asks for, apart from when and under which id. */
 export type Asked = Pick<Request, 'kind' | 'by' | 'to' | 'refresh' | 'force'>;
 
 export function refused(reason: string): Reply {

@@ -35,13 +35,14 @@ export function poolQuestionOf(
   now: number,
 ): Pick<Question, 'balancers' | 'booting' | 'doubted'> {
   const { baseline } = health;
+  const isLearning = !baseline || baseline.provisional || baseline.balancersMayGrow;
   const histories = Object.entries(health.nodes);
   const booting = histories.flatMap(([id, { wasHealthy }]) => (wasHealthy ? [] : [id]));
   const failing = histories.flatMap(([id, history]) =>
     history.streak < 0 || isOverdue(history, policy.health, now) ? [id] : [],
   );
   return {
-    balancers: !baseline || baseline.balancersMayGrow === true || (booting.length > 0 && baseline.balancers.length > 0),
+    balancers: isLearning || (booting.length > 0 && baseline.balancers.length > 0),
     booting,
     doubted: [...failing, ...Object.keys(health.reclaimed ?? {})],
   };
@@ -56,7 +57,7 @@ export interface NodesToInspect {
 
 /** Under a provider no scan or drain reads the old nodes again, so pods that were only starting are watched until they settle. */
 function needsBaseline({ health: { baseline }, policy, startedAt }: Rollout, pool: PoolView, now: number): boolean {
-  if (!baseline) return true;
+  if (!baseline || baseline.provisional) return true;
   const wereStarting = (baseline.starting?.length ?? 0) > 0;
   return pool.upgrade !== undefined && wereStarting && now - startedAt < 2 * settleMsOf(policy);
 }

@@ -3,13 +3,15 @@ import { byId, fields, ids } from './fields.ts';
 
 /** What the old nodes were like: the control for rule 11. It outlasts them. */
 export const baselineSchema = fields({
+  /** None of them was Ready when we first looked. We look again when one is. */
+  provisional: z.literal(true).optional(),
   /** The keys of the taints that most of them had. */
   taints: ids,
   /** The extended resources that all of them offered. */
   offered: ids,
   /** The load balancers in which all of them were healthy, by no pod that would move. */
   balancers: ids,
-  /** Those that say so had only just been launched, and may yet become healthy in more. */
+  /** Those that say so were failing or had only just come up, and may yet become healthy in more. */
   balancersMayGrow: z.literal(true).optional(),
   /** The DaemonSets that had a pod on each of them. */
   daemons: ids,

@@ -2,7 +2,7 @@ import { share } from './amounts.ts';
 import { SKEW_MS } from './facts/calls.ts';
 
 /**
- * All that the referee lets through. Each is something that no runner could know or prevent, and the "Fault simulation"
+ * What the referee lets through. Each is something that no runner could know or prevent, and the "Fault simulation"
  * section of docs/verification.md lists them. `call.readAt` is the time of the world that the call's runner had read.
  */
 export function excusesOf(facts) {

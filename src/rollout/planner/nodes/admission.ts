@@ -1,4 +1,5 @@
 import type { AssessedNode } from '../../health/assess.ts';
+import { settleMsOf } from '../../health/pod-trouble.ts';
 import { roundedUp } from '../../model/amount.ts';
 import { counted } from '../../model/wording.ts';
 import { countByZone, isFullest, lackingByZone } from '../../model/zones.ts';
@@ -204,8 +205,14 @@ export function admitExcess(
     (b.node.launchedAt ?? Number.MAX_VALUE) - (a.node.launchedAt ?? Number.MAX_VALUE);
   const candidates = new Set(upToDate.filter((one) => !whySkipped(input, one)).sort(cheapestFirst));
   // A node that is booting, or about to be uncordoned, may yet make room for a better choice.
+  // One whose time is over gets a moment more after a halt, in which its fault may have been mended.
+  const justResumed = input.now - (rollout.health.resumedAt ?? 0) < settleMsOf(rollout.policy);
   const settling = upToDate.some(
-    ({ health, kube }) => health === 'booting' || health === 'suspect' || kube?.marks.includes('cordon'),
+    ({ health, history, kube }) =>
+      health === 'booting' ||
+      health === 'suspect' ||
+      kube?.marks.includes('cordon') ||
+      (justResumed && history?.wasHealthy === false),
   );
   // The last node of a zone stays while a volume there needs it.
   const hasZonalPods = ({ node: { zone }, pods }: AssessedNode): boolean =>

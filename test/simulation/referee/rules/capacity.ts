@@ -42,8 +42,8 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
     const isAccepted = (machine) =>
       (pods.startingDaemonOn(machine) && excuses.podsWereAccepted(rollouts.current().since)) ||
       (pods.unfitness(machine) === 'out-of-balancer' && excuses.hasNoControl(machine));
-    const unfit = live.filter(isUnfit);
-    if (serving >= floor && serving - unfit.length < floor && !unfit.every(isAccepted))
+    const unfit = live.filter((machine) => isUnfit(machine) && !isAccepted(machine));
+    if (serving >= floor && serving - unfit.length < floor)
       breach(12, `${call.verb} ${call.subjects} counted on ${unfit[0].id} (${pods.unfitness(unfit[0])})`);
   }
 

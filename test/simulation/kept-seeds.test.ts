@@ -1,0 +1,35 @@
+import { describe, expect, it } from 'vitest';
+import { simulate } from './run.ts';
+
+// Runs that once broke a rule, by a meeting of mishaps that is hard to stage by hand. The pattern shows that the seed
+// still draws that meeting. If a change to the draws breaks it, stage the story in test/rollout instead.
+const KEPT = [
+  ["follows the owner's fix after a lost record", 801338, /v3 is published.*record is deleted.*spare copy/s],
+  ['does not take pods that only ever ran on a bad image for broken before', 802742, /crashes-pods.*size is set to 3/s],
+  ['does not boot a reclaimed node again on a stale read', 806329, /healthy +new-2.*Spot takes new-1,new-2/s],
+  ['does not take a zone for down once a node has come up there', 806936, /hangs after 32s.*new-4 in a/s],
+  ['launches once more when pods wait for an emptied zone', 812420, /old-2 in a: within.*new-1 in b/s],
+  ['takes a dead node of another revision along with the aged ones', 846620, /old-1 is detached.*past maxNodeAge/s],
+  ['does not call a revision good whose nodes stay cordoned', 856630, /\(cordoned\).*Spot takes old-1,old-2/s],
+  ['does not take a node for down by a DaemonSet that is Ready nowhere', 863047, /old-4 dead.*v1 takes over/s],
+  ['does not blame a node that --refresh found booting', 893981, /--refresh.*old-2 is reclaimed/s],
+  ['blames a check on a new node that serves while it is due to go', 913010, /fails-check.*new-1 is replaced again/s],
+  ['drives on when a halt is lifted while its calls are out', 960762, /types resume.*halted.*resume by a person/s],
+  [
+    'learns the balancers of an old node that had only just been launched',
+    992110,
+    /new-1 is reclaimed.*v3 is published/s,
+  ],
+  ['does not let bad nodes that an abort left excuse the next image', 1017933, /aborted.*to image v3/s],
+  ['keeps a pause through a lost record', 1060043, /Paused by a person.*record is deleted.*spare copy/s],
+  ['looks again at old nodes that were all dead at first', 1082444, /old-12 dead for 40s.*grow/s],
+  ['gives back its surge in an abort, once a mended node has recovered', 1108502, /ImagePullBackOff.*types abort/s],
+];
+
+describe('the engine', () => {
+  it.each(KEPT)('%s', async (_what, seed, meeting) => {
+    const { breaches, story } = await simulate(seed);
+    expect(story()).toMatch(meeting);
+    expect(breaches, story()).toEqual([]);
+  });
+});
