@@ -37,7 +37,9 @@ function allowed(file) {
   if (CORE_ENTRIES.includes(file)) return ['src/rollout/'];
   const engine = [...CORE_ENTRIES, 'src/ports/', 'src/engine/'];
   const config = [...PORTS, 'src/adapters/', 'src/engine/store/newer-format.ts', 'src/config/'];
-  const rest = ['adapters', 'config', 'import', 'wiring', 'simulator', 'cli'].map((folder) => `src/${folder}/`);
+  const rest = ['adapters', 'config', 'import', 'infra', 'wiring', 'simulator', 'cli'].map(
+    (folder) => `src/${folder}/`,
+  );
   return {
     rollout: CORE_ORDER.slice(0, CORE_ORDER.indexOf(third) + 1).map((folder) => `src/rollout/${folder}/`),
     ports: PORTS,
@@ -46,6 +48,7 @@ function allowed(file) {
     simulator: [...PORTS, 'src/simulator/'],
     config,
     import: [...config, 'src/import/'],
+    infra: [...config, 'src/infra/'],
     wiring: [...config, 'src/wiring/'],
     cli: [...engine, ...rest],
     library: [...engine, 'src/library/'],

@@ -1,12 +1,13 @@
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { BUNDLES } from '../scripts/bundle.ts';
 import { clearWorkspaces, workspace } from './rigs/cli.ts';
 import { moto, startMoto } from './rigs/moto/index.ts';
+import { installInto } from './rigs/tarball.ts';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const run = (program, args, options) => promisify(execFile)(program, args, options).catch((error) => error);
@@ -26,19 +27,7 @@ describe.concurrent('the packed package, with its run-time dependencies alone,',
   const node = (args, env) => run(process.execPath, args, { cwd: folder, env });
   const bin = path('node_modules/noderoll/dist/src/cli/main.js');
 
-  // Tests reach no registry, so the dependencies are linked from this checkout.
-  beforeAll(async () => {
-    const { stdout } = await run('npm', ['pack', '--ignore-scripts', '--json', '--pack-destination', folder], {
-      cwd: root,
-    });
-    await run('tar', ['xzf', JSON.parse(stdout)[0].filename], { cwd: folder });
-    mkdirSync(path('node_modules'));
-    renameSync(path('package'), path('node_modules/noderoll'));
-    for (const name of Object.keys(JSON.parse(readFileSync(join(root, 'package.json'))).dependencies)) {
-      mkdirSync(dirname(path(`node_modules/${name}`)), { recursive: true });
-      symlinkSync(join(root, 'node_modules', name), path(`node_modules/${name}`));
-    }
-  });
+  beforeAll(() => installInto(folder));
 
   it('holds what a deployment needs', ({ expect }) => {
     const needed = [

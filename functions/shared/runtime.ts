@@ -1,6 +1,5 @@
 import { systemClock } from '../../src/adapters/local/clock.ts';
 import type { Cloud, CloudManifest } from '../../src/ports/cloud.ts';
-import type { Log } from '../../src/ports/notifier.ts';
 import type { Connection, Surroundings } from '../../src/wiring/sites.ts';
 import { deployed } from './deployed.ts';
 
@@ -11,18 +10,17 @@ export interface Runtime {
   readonly budgetMs: number;
 }
 
-interface Deployment {
+interface Deployment extends Pick<Surroundings, 'log' | 'directProbe'> {
   readonly manifest: CloudManifest;
   readonly cloud: Cloud;
   /** The URL of the store. */
   readonly state: string;
   readonly budgetSeconds: number;
-  readonly log: Log;
 }
 
 /** What the handlers of one deployed function work with. */
-export function runtimeOf({ manifest, cloud, state, budgetSeconds, log }: Deployment): Runtime {
+export function runtimeOf({ manifest, cloud, state, budgetSeconds, ...own }: Deployment): Runtime {
   const clouds = [{ ...manifest, open: async () => cloud }];
-  const around = { clouds, log, clock: systemClock, env: process.env, runner: manifest.name };
+  const around = { ...own, clouds, clock: systemClock, env: process.env, runner: manifest.name };
   return { around, open: deployed(() => cloud.store(state), around), budgetMs: budgetSeconds * 1000 };
 }

@@ -18,7 +18,7 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
   Services:
-    Description: Add ssm, sts, eks, secretsmanager or monitoring where the config uses them, and elasticloadbalancing for target groups
+    Description: noderoll infra finds those that the pools need
     Type: CommaDelimitedList
     Default: autoscaling,ec2,states
 

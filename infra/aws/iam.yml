@@ -3,15 +3,21 @@ Parameters:
   NodeRoles:
     Description: The ARNs of the roles in the nodes' instance profiles
     Type: CommaDelimitedList
-    Default: ${param:nodeRoles, 'arn:aws:iam::*:role/*node*,arn:aws:iam::*:role/*Node*'}
+    Default: ${param:nodeRoles, ''}
   ImageParameters:
     Description: The ARNs of the SSM parameters that hold AMI IDs
     Type: CommaDelimitedList
-    Default: ${param:imageParameters, 'arn:aws:ssm:*::parameter/aws/service/*,arn:aws:ssm:*:*:parameter/images/*'}
+    Default: ${param:imageParameters, ''}
   PoolRoles:
     Description: The ARNs of the roles that pools name as roleArn
     Type: CommaDelimitedList
-    Default: ${param:poolRoles, 'arn:aws:iam::*:role/noderoll-pools'}
+    Default: ${param:poolRoles, ''}
+
+# An ARN names its partition, which a parameter's default cannot know.
+Conditions:
+  HasNodeRoles: !Not [!Equals [!Join ["", !Ref NodeRoles], ""]]
+  HasImageParameters: !Not [!Equals [!Join ["", !Ref ImageParameters], ""]]
+  HasPoolRoles: !Not [!Equals [!Join ["", !Ref PoolRoles], ""]]
 
 Resources:
   RunPolicy:
@@ -74,7 +80,11 @@ Resources:
           - Sid: ReadImageParameters
             Effect: Allow
             Action: ssm:GetParameters
-            Resource: !Ref ImageParameters
+            Resource: !If
+              - HasImageParameters
+              - !Ref ImageParameters
+              - - !Sub "arn:${AWS::Partition}:ssm:*::parameter/aws/service/*"
+                - !Sub "arn:${AWS::Partition}:ssm:*:*:parameter/images/*"
           - Sid: FindClusters
             Effect: Allow
             Action: eks:DescribeCluster
@@ -94,7 +104,10 @@ Resources:
           - Sid: ReachOtherAccounts
             Effect: Allow
             Action: sts:AssumeRole
-            Resource: !Ref PoolRoles
+            Resource: !If
+              - HasPoolRoles
+              - !Ref PoolRoles
+              - - !Sub "arn:${AWS::Partition}:iam::*:role/noderoll-pools"
 
   ClusterPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -109,6 +122,12 @@ Resources:
             Resource: !Sub "arn:${AWS::Partition}:secretsmanager:*:${AWS::AccountId}:secret:*"
             Condition:
               StringEquals: { aws:ResourceTag/noderoll: managed }
+          - Sid: DecryptKubeconfigs
+            Effect: Allow
+            Action: kms:Decrypt
+            Resource: !Sub "arn:${AWS::Partition}:kms:*:${AWS::AccountId}:key/*"
+            Condition:
+              StringLike: { kms:ViaService: "secretsmanager.*.amazonaws.com*" }
           # Lambda makes these calls to place a function in a VPC. The condition is true of Lambda, not of our code.
           - !If
             - InVpc
@@ -165,6 +184,15 @@ Resources:
             Resource: !Sub "arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*"
             Condition:
               StringEquals: { aws:RequestTag/noderoll: managed }
+          # For doctor.
+          - Sid: CheckOwnPermissions
+            Effect: Allow
+            Action: [iam:GetRole, iam:SimulatePrincipalPolicy]
+            Resource: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${self:custom.name}-step-${AWS::Region}"
+          - Sid: FindNodeRoles
+            Effect: Allow
+            Action: iam:GetInstanceProfile
+            Resource: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/*"
           # noderoll never makes these three calls. AWS checks them when a group is pointed at a template, as a rollback does.
           - Sid: LaunchOnBehalfOfGroups
             Effect: Allow
@@ -180,7 +208,11 @@ Resources:
           - Sid: PassNodeRoles
             Effect: Allow
             Action: iam:PassRole
-            Resource: !Ref NodeRoles
+            Resource: !If
+              - HasNodeRoles
+              - !Ref NodeRoles
+              - - !Sub "arn:${AWS::Partition}:iam::*:role/*node*"
+                - !Sub "arn:${AWS::Partition}:iam::*:role/*Node*"
             Condition:
               StringLike: { iam:PassedToService: "ec2.amazonaws.com*" }
 

@@ -15,6 +15,11 @@ Parameters:
   HealthPort:
     Type: Number
     Default: ${param:healthPort, 10256}
+  Ipv6:
+    Description: For nodes that have no IPv4 address. Each of the subnets must have both kinds
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: ${param:ipv6, 'false'}
 
 Conditions:
   InVpc: !Not [!Equals [!Ref VpcId, ""]]
@@ -56,12 +61,20 @@ extensions:
     Properties:
       # The largest pools need more; see docs/aws.md.
       MemorySize: ${param:stepMemory, 512}
-      VpcConfig:
-        !If [InVpc, { SecurityGroupIds: [!Ref FunctionSecurityGroup], SubnetIds: !Ref SubnetIds }, !Ref "AWS::NoValue"]
+      VpcConfig: !If
+        - InVpc
+        - SecurityGroupIds: [!Ref FunctionSecurityGroup]
+          SubnetIds: !Ref SubnetIds
+          Ipv6AllowedForDualStack: !Ref Ipv6
+        - !Ref "AWS::NoValue"
   SweepLambdaFunction:
     Properties:
-      VpcConfig:
-        !If [InVpc, { SecurityGroupIds: [!Ref FunctionSecurityGroup], SubnetIds: !Ref SubnetIds }, !Ref "AWS::NoValue"]
+      VpcConfig: !If
+        - InVpc
+        - SecurityGroupIds: [!Ref FunctionSecurityGroup]
+          SubnetIds: !Ref SubnetIds
+          Ipv6AllowedForDualStack: !Ref Ipv6
+        - !Ref "AWS::NoValue"
 
 Outputs:
   FunctionSecurityGroup:

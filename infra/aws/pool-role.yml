@@ -16,7 +16,10 @@ Parameters:
   ImageParameters:
     Description: The ARNs of the SSM parameters that hold AMI IDs
     Type: CommaDelimitedList
-    Default: arn:aws:ssm:*::parameter/aws/service/*,arn:aws:ssm:*:*:parameter/images/*
+    Default: ""
+
+Conditions:
+  HasImageParameters: !Not [!Equals [!Join ["", !Ref ImageParameters], ""]]
 
 Resources:
   PoolRole:
@@ -58,7 +61,11 @@ Resources:
               - Sid: ReadImageParameters
                 Effect: Allow
                 Action: ssm:GetParameters
-                Resource: !Ref ImageParameters
+                Resource: !If
+                  - HasImageParameters
+                  - !Ref ImageParameters
+                  - - !Sub "arn:${AWS::Partition}:ssm:*::parameter/aws/service/*"
+                    - !Sub "arn:${AWS::Partition}:ssm:*:*:parameter/images/*"
               - Sid: FindClusters
                 Effect: Allow
                 Action: eks:DescribeCluster
@@ -107,6 +114,27 @@ Resources:
                 Resource: !Sub "arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*"
                 Condition:
                   StringEquals: { aws:RequestTag/noderoll: managed }
+              - Sid: ReadKubeconfigs
+                Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub "arn:${AWS::Partition}:secretsmanager:*:${AWS::AccountId}:secret:*"
+                Condition:
+                  StringEquals: { aws:ResourceTag/noderoll: managed }
+              - Sid: DecryptKubeconfigs
+                Effect: Allow
+                Action: kms:Decrypt
+                Resource: !Sub "arn:${AWS::Partition}:kms:*:${AWS::AccountId}:key/*"
+                Condition:
+                  StringLike: { kms:ViaService: "secretsmanager.*.amazonaws.com*" }
+              # For doctor.
+              - Sid: CheckOwnPermissions
+                Effect: Allow
+                Action: [iam:GetRole, iam:SimulatePrincipalPolicy]
+                Resource: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:role/noderoll-pools"
+              - Sid: FindNodeRoles
+                Effect: Allow
+                Action: iam:GetInstanceProfile
+                Resource: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/*"
               # noderoll never makes these three calls. AWS checks them when a group is pointed at a template, as a rollback does.
               - Sid: LaunchOnBehalfOfGroups
                 Effect: Allow

@@ -4,12 +4,14 @@ param location string
 param subnetId string
 param operator string
 param memory int
+param givenStorageName string
+param givenAppName string
 
 @secure()
 param settings object
 
 var unique = uniqueString(resourceGroup().id)
-var appName = '${name}-${unique}'
+var appName = empty(givenAppName) ? '${name}-${unique}' : givenAppName
 var state = 'azblob://${storage.name}/state'
 
 // What the Functions host and Durable Functions need of their storage account.
@@ -24,7 +26,7 @@ resource identity 'Microsoft.ManagedIdentity/userAssignedIdentities@2023-01-31' 
 }
 
 resource storage 'Microsoft.Storage/storageAccounts@2023-05-01' = {
-  name: '${toLower(replace(name, '-', ''))}${unique}'
+  name: empty(givenStorageName) ? '${toLower(replace(name, '-', ''))}${unique}' : givenStorageName
   location: location
   kind: 'StorageV2'
   sku: { name: 'Standard_LRS' }

@@ -20,6 +20,9 @@ param nodeSecurityGroups string[] = []
 
 param healthPort int = 10256
 
+@description('The health ports of pools that have another.')
+param moreHealthPorts int[] = []
+
 @description('Of that rule. It must be free in each group.')
 @minValue(100)
 @maxValue(4096)
@@ -41,6 +44,13 @@ param memory int = 512
 @description('More app settings, such as a variable that the config names. A value may be a Key Vault reference.')
 @secure()
 param settings object = {}
+
+@description('Of the storage account and the function app. Empty: made from name.')
+param storageName string = ''
+param appName string = ''
+
+@description('Makes a Key Vault of this name, for the kubeconfig of clusters that are not AKS.')
+param vaultName string = ''
 
 var actions = loadJsonContent('role.json')
 var subnetPath = split(subnetId, '/')
@@ -88,7 +98,15 @@ module app 'app.bicep' = {
     operator: operator
     memory: memory
     settings: settings
+    givenStorageName: storageName
+    givenAppName: appName
   }
+}
+
+module vault 'vault.bicep' = if (!empty(vaultName)) {
+  name: '${name}-vault'
+  scope: home
+  params: { name: vaultName, location: location, roleId: role.id, principalId: app.outputs.principalId, operator: operator }
 }
 
 module catalog 'catalog.bicep' = {
@@ -112,7 +130,7 @@ module probes 'probe-rule.bicep' = [
       name: name
       securityGroup: last(split(id, '/'))
       source: subnet.properties.?addressPrefix ?? subnet.properties.addressPrefixes[0]
-      port: healthPort
+      ports: union([healthPort], moreHealthPorts)
       priority: rulePriority
     }
   }
@@ -137,7 +155,7 @@ module alerts 'alerts.bicep' = {
     location: location
     email: email
     insightsId: app.outputs.insightsId
-    topicId: listening.?outputs.topicId ?? ''
+    topicId: events ? listening!.outputs.topicId : ''
   }
 }
 

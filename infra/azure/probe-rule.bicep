@@ -1,7 +1,7 @@
 param name string
 param securityGroup string
 param source string
-param port int
+param ports int[]
 param priority int
 
 resource rule 'Microsoft.Network/networkSecurityGroups/securityRules@2023-09-01' = {
@@ -15,6 +15,6 @@ resource rule 'Microsoft.Network/networkSecurityGroups/securityRules@2023-09-01'
     sourceAddressPrefix: source
     sourcePortRange: '*'
     destinationAddressPrefix: 'VirtualNetwork'
-    destinationPortRange: string(port)
+    destinationPortRanges: map(ports, port => string(port))
   }
 }

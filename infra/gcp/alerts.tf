@@ -64,4 +64,7 @@ resource "google_monitoring_alert_policy" "sweep" {
       }
     }
   }
+
+  # Alerting learns of a new log metric only after some minutes, which the functions take to build.
+  depends_on = [google_cloud_scheduler_job.sweep, google_eventarc_trigger.audit, google_workflows_workflow.rollout]
 }

@@ -1,27 +1,25 @@
 locals {
-  # A trigger matches one method in one location, and callers of the beta API are logged under its name.
-  regional_methods = [
+  # A trigger matches one method, and callers of the beta API are logged under its name.
+  audited = setproduct(["v1", "beta"], [
     "instanceGroupManagers.patch", "instanceGroupManagers.setInstanceTemplate",
     "regionInstanceGroupManagers.patch", "regionInstanceGroupManagers.setInstanceTemplate",
-  ]
-  audited = concat(
-    setproduct(distinct(concat([var.region], var.pool_regions)), ["v1", "beta"], local.regional_methods),
-    setproduct(["global"], ["v1", "beta"], ["images.insert", "images.deprecate"]),
-  )
+    "images.insert", "images.deprecate",
+  ])
 }
 
+# Compute Engine's events do not come from the region of their group, and a global trigger hears them from anywhere.
 resource "google_eventarc_trigger" "audit" {
-  for_each        = { for one in local.audited : join(" ", one) => { location = one[0], method = "${one[1]}.compute.${one[2]}" } }
+  for_each        = { for one in local.audited : "global ${join(" ", one)}" => "${one[0]}.compute.${one[1]}" }
   project         = var.project
-  location        = each.value.location
-  name            = "${var.name}-${substr(sha1(each.value.method), 0, 8)}"
+  location        = "global"
+  name            = "${var.name}-${substr(sha1(each.value), 0, 8)}"
   service_account = google_service_account.account["events"].email
 
   dynamic "matching_criteria" {
     for_each = {
       type        = "google.cloud.audit.log.v1.written"
       serviceName = "compute.googleapis.com"
-      methodName  = each.value.method
+      methodName  = each.value
     }
     content {
       attribute = matching_criteria.key
@@ -31,7 +29,7 @@ resource "google_eventarc_trigger" "audit" {
 
   destination {
     cloud_run_service {
-      service = google_cloudfunctions2_function.function["trigger"].name
+      service = local.deployed["trigger"].name
       region  = var.region
     }
   }
@@ -52,7 +50,7 @@ resource "google_cloud_scheduler_job" "sweep" {
   attempt_deadline = "290s"
   http_target {
     http_method = "POST"
-    uri         = google_cloudfunctions2_function.function["sweep"].service_config[0].uri
+    uri         = local.deployed["sweep"].service_config[0].uri
     oidc_token {
       service_account_email = google_service_account.account["events"].email
     }

@@ -63,6 +63,31 @@ resource "google_service_account_iam_member" "nodes" {
   member             = local.member.step
 }
 
+# It may check the same of whoever makes a template, as the trigger does for a followed image.
+resource "google_service_account_iam_member" "templates" {
+  for_each           = toset(var.node_service_accounts)
+  service_account_id = "projects/-/serviceAccounts/${each.key}"
+  role               = "roles/iam.serviceAccountUser"
+  member             = local.member.trigger
+}
+
+resource "google_secret_manager_secret" "own" {
+  count     = var.own_kubeconfig ? 1 : 0
+  project   = var.project
+  secret_id = "${var.name}-kubeconfig"
+  replication {
+    auto {}
+  }
+  depends_on = [google_project_service.api]
+}
+
+resource "google_secret_manager_secret_iam_member" "own" {
+  count     = length(google_secret_manager_secret.own)
+  secret_id = google_secret_manager_secret.own[count.index].id
+  role      = "roles/secretmanager.secretAccessor"
+  member    = local.member.step
+}
+
 resource "google_secret_manager_secret_iam_member" "kubeconfig" {
   for_each  = toset(var.kubeconfig_secrets)
   secret_id = each.key
@@ -81,7 +106,7 @@ resource "google_cloud_run_service_iam_member" "invoker" {
   for_each = { trigger = "events", sweep = "events", step = "workflow" }
   project  = var.project
   location = var.region
-  service  = google_cloudfunctions2_function.function[each.key].name
+  service  = local.deployed[each.key].name
   role     = "roles/run.invoker"
   member   = local.member[each.value]
 }

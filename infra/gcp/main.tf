@@ -12,17 +12,17 @@ locals {
   # Spelled out, since the workflow needs the step's address and the step the workflow's.
   workflow = "projects/${var.project}/locations/${var.region}/workflows/${var.name}"
   packages = coalesce(var.packages, "${path.module}/../../build")
-  functions = {
-    trigger = { account = "trigger", memory = "256Mi", timeout = 120, budget = 0, in_network = false }
-    step    = { account = "step", memory = var.step_memory, timeout = 300, budget = 50, in_network = true }
-    sweep   = { account = "step", memory = var.step_memory, timeout = 280, budget = 200, in_network = true }
-  }
+  environment = merge(var.environment, {
+    NODEROLL_STATE    = "gs://${google_storage_bucket.state.name}"
+    NODEROLL_WORKFLOW = local.workflow
+  })
+  deployed = merge(google_cloudfunctions2_function.function, { trigger = google_cloudfunctions2_function.trigger })
 }
 
 resource "google_project_service" "api" {
   for_each = toset([
     "artifactregistry", "cloudbuild", "cloudfunctions", "cloudresourcemanager", "cloudscheduler", "compute", "eventarc",
-    "iam", "logging", "monitoring", "pubsub", "run", "storage", "workflowexecutions", "workflows",
+    "iam", "logging", "monitoring", "pubsub", "run", "secretmanager", "storage", "workflowexecutions", "workflows",
   ])
   project            = var.project
   service            = "${each.key}.googleapis.com"
@@ -62,14 +62,61 @@ resource "google_storage_bucket" "packages" {
 }
 
 resource "google_storage_bucket_object" "package" {
-  for_each = local.functions
+  for_each = toset(["trigger", "step", "sweep"])
   bucket   = google_storage_bucket.packages.name
   name     = "${each.key}-${filesha256("${local.packages}/gcp-${each.key}.zip")}.zip"
   source   = "${local.packages}/gcp-${each.key}.zip"
 }
 
+# The first function of a region makes a bucket for sources, which two at once would race for. So one goes first.
+resource "google_cloudfunctions2_function" "trigger" {
+  project  = var.project
+  location = var.region
+  name     = "${var.name}-trigger"
+
+  build_config {
+    runtime         = "nodejs22"
+    entry_point     = "trigger"
+    service_account = google_service_account.account["build"].id
+    source {
+      storage_source {
+        bucket = google_storage_bucket.packages.name
+        object = google_storage_bucket_object.package["trigger"].name
+      }
+    }
+  }
+
+  service_config {
+    service_account_email = google_service_account.account["trigger"].email
+    available_memory      = "256Mi"
+    timeout_seconds       = 120
+    max_instance_count    = 2
+    ingress_settings      = "ALLOW_INTERNAL_ONLY"
+    environment_variables = merge(local.environment, { NODEROLL_BUDGET_SECONDS = 0 })
+  }
+
+  event_trigger {
+    trigger_region        = var.region
+    event_type            = "google.cloud.pubsub.topic.v1.messagePublished"
+    pubsub_topic          = google_pubsub_topic.events.id
+    retry_policy          = "RETRY_POLICY_RETRY"
+    service_account_email = google_service_account.account["events"].email
+  }
+
+  depends_on = [google_project_iam_member.fixed]
+}
+
+moved {
+  from = google_cloudfunctions2_function.function["trigger"]
+  to   = google_cloudfunctions2_function.trigger
+}
+
+# These two are called over HTTP, and probe nodes.
 resource "google_cloudfunctions2_function" "function" {
-  for_each = local.functions
+  for_each = {
+    step  = { timeout = 300, budget = 50, instances = 100 }
+    sweep = { timeout = 280, budget = 200, instances = 2 }
+  }
   project  = var.project
   location = var.region
   name     = "${var.name}-${each.key}"
@@ -87,21 +134,17 @@ resource "google_cloudfunctions2_function" "function" {
   }
 
   service_config {
-    service_account_email = google_service_account.account[each.value.account].email
-    available_memory      = each.value.memory
+    service_account_email = google_service_account.account["step"].email
+    available_memory      = var.step_memory
     timeout_seconds       = each.value.timeout
-    max_instance_count    = each.key == "step" ? 100 : 2
+    max_instance_count    = each.value.instances
     ingress_settings      = "ALLOW_INTERNAL_ONLY"
-    environment_variables = merge(var.environment, {
-      NODEROLL_STATE          = "gs://${google_storage_bucket.state.name}"
-      NODEROLL_WORKFLOW       = local.workflow
-      NODEROLL_BUDGET_SECONDS = each.value.budget
-    })
+    environment_variables = merge(local.environment, { NODEROLL_BUDGET_SECONDS = each.value.budget })
 
     # Only private addresses go through the network, so Google's APIs need no NAT.
-    direct_vpc_egress = each.value.in_network && var.network != null ? "VPC_EGRESS_PRIVATE_RANGES_ONLY" : null
+    direct_vpc_egress = var.network != null ? "VPC_EGRESS_PRIVATE_RANGES_ONLY" : null
     dynamic "direct_vpc_network_interface" {
-      for_each = each.value.in_network ? google_compute_subnetwork.egress : []
+      for_each = google_compute_subnetwork.egress
       content {
         network    = var.network
         subnetwork = direct_vpc_network_interface.value.name
@@ -109,19 +152,7 @@ resource "google_cloudfunctions2_function" "function" {
     }
   }
 
-  # Each of the other two is called over HTTP.
-  dynamic "event_trigger" {
-    for_each = each.key == "trigger" ? [google_pubsub_topic.events.id] : []
-    content {
-      trigger_region        = var.region
-      event_type            = "google.cloud.pubsub.topic.v1.messagePublished"
-      pubsub_topic          = event_trigger.value
-      retry_policy          = "RETRY_POLICY_RETRY"
-      service_account_email = google_service_account.account["events"].email
-    }
-  }
-
-  depends_on = [google_project_iam_member.fixed]
+  depends_on = [google_cloudfunctions2_function.trigger]
 }
 
 resource "google_workflows_workflow" "rollout" {

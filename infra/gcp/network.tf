@@ -18,7 +18,7 @@ resource "google_compute_firewall" "health" {
   target_tags   = length(var.node_tags) > 0 ? var.node_tags : null
   allow {
     protocol = "tcp"
-    ports    = [var.health_port]
+    ports    = concat([var.health_port], var.more_health_ports)
   }
   depends_on = [google_project_service.api]
 }

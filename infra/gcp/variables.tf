@@ -42,6 +42,12 @@ variable "health_port" {
   default     = 10256
 }
 
+variable "more_health_ports" {
+  description = "Those of pools that have another."
+  type        = list(number)
+  default     = []
+}
+
 variable "node_tags" {
   description = "The network tags of the nodes. Empty opens the port on every instance in the network."
   type        = list(string)
@@ -66,7 +72,7 @@ variable "pool_projects" {
 }
 
 variable "pool_regions" {
-  description = "Other regions whose groups should send events. The sweep serves without."
+  description = "Has no effect: the triggers hear every region."
   type        = list(string)
   default     = []
 }
@@ -81,6 +87,12 @@ variable "kubeconfig_secrets" {
   description = "The paths of Secret Manager secrets that the config names."
   type        = list(string)
   default     = []
+}
+
+variable "own_kubeconfig" {
+  description = "Makes the secret NAME-kubeconfig, for clusters that are not GKE."
+  type        = bool
+  default     = false
 }
 
 variable "environment" {

@@ -54,6 +54,14 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./commands/import.ts')).importFiles,
   },
   {
+    name: 'infra',
+    operand: '<cloud>',
+    summary: "write a folder that is ready to deploy, with its parameters taken from the config's pools",
+    options: [['--out <dir>', 'the folder (default noderoll-CLOUD)'], JSON_OUTPUT],
+    examples: ['infra aws --out deploy'],
+    load: async () => (await import('./commands/infra.ts')).infra,
+  },
+  {
     name: 'validate',
     summary: 'check the config, without calling any cloud',
     options: [JSON_OUTPUT],

@@ -15,6 +15,7 @@ export interface Options {
   readonly rollout?: string;
   readonly limit?: string;
   readonly output?: string;
+  readonly out?: string;
   readonly scope?: string;
   readonly name?: string;
   readonly tag?: string[];

@@ -5,10 +5,8 @@ import { counted } from '../rollout/model/wording.ts';
 
 const HEAD = `# Written by noderoll init. Every key is described in docs/config.md; noderoll.schema.json serves editors.
 
-# State lies in .noderoll beside this file, and rollouts run in your terminal. For rollouts that
-# start by themselves, deploy the functions and set:
-# state: s3://BUCKET/noderoll
-# runner: aws
+# By default state lies in .noderoll beside this file, and rollouts run in your terminal. For rollouts that
+# start by themselves, noderoll infra writes a deployment, and sets state, runner and deployment.
 
 # Any pool may override these. The values shown are the defaults.
 # defaults:

@@ -22,6 +22,10 @@ export const REMEDIES = {
   gcp: 'make update_policy OPPORTUNISTIC',
 } as const;
 
+/** Unless it is told not to, the azurerm provider itself reimages the VMs of a Uniform set in Manual mode, undrained. */
+export const NO_REIMAGING =
+  "set roll_instances_when_required and reimage_on_manual_upgrade to false, under features { virtual_machine_scale_set } of the azurerm provider, or it reimages a Uniform set's VMs undrained";
+
 export function ignoreChanges(attributes: readonly string[]): string[] {
   return attributes.length > 0 ? [`add lifecycle { ignore_changes = [${attributes.join(', ')}] }`] : [];
 }
@@ -47,5 +51,10 @@ export function terraformAdvice({ kind, mode, follow, policy }: PoolSpec, sizes:
   const followed = follow && new Map(Object.entries(FOLLOWED)).get(kind);
   const ignored = [...(new Map(Object.entries(IGNORED)).get(kind) ?? []), ...(followed ?? [])];
   const maximum = sizes && kind === 'aws' && mode === 'replace' ? maximumAdvice(sizes, policy) : [];
-  return [...ignoreChanges(ignored), ...maximum, ...(remedy && mode === 'replace' ? [remedy] : [])];
+  return [
+    ...ignoreChanges(ignored),
+    ...maximum,
+    ...(remedy && mode === 'replace' ? [remedy] : []),
+    ...(kind === 'azure' && mode === 'replace' ? [NO_REIMAGING] : []),
+  ];
 }

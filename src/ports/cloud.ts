@@ -51,6 +51,8 @@ export interface CloudManifest {
   readonly checks: readonly string[];
   /** Its part of `deployment`: how the CLI finds the deployed workflow. */
   readonly deployment: z.ZodType;
+  /** The secret, as a cluster's address, in which its functions find the contexts that pools name. */
+  readonly storedKubeconfig?: (deployment: Json) => { kind: string; address: Json } | undefined;
   /** Whether an event comes from this cloud, whatever it says. */
   readonly sends: (event: unknown) => boolean;
   readonly open: (env: Env) => Promise<Cloud>;

@@ -4,7 +4,7 @@ export { ASSUMED_CYCLE_MS, cycleOf, remainingMs } from './forecast/estimate.ts';
 export { type Forecast, forecast } from './forecast/forecast.ts';
 export { keepsFailing } from './lifecycle/failing-writes.ts';
 export { otherCluster, otherLocation } from './lifecycle/place.ts';
-export { examined, needsOnlyTheCloud, nextRequest, objection, stopsHarm } from './lifecycle/requests.ts';
+export { answered, examined, needsOnlyTheCloud, nextRequest, objection, stopsHarm } from './lifecycle/requests.ts';
 export { bookResults, denialIn, endWithoutPool, expectLanding, giveUpStepping } from './lifecycle/results.ts';
 export { startTarget } from './lifecycle/starts.ts';
 export { inFleet } from './lifecycle/steering.ts';
@@ -40,5 +40,6 @@ export { haltsOf, haltText, isHalted, isHaltedBy, type ShownHalt } from './state
 export { type Entry, entrySchema, isNotice } from './state/journal.ts';
 export { leftoversOf } from './state/leftovers.ts';
 export { storedRecordSchema } from './state/migration.ts';
+export type { Finding } from './state/record.ts';
 export { type Answer, emptyRecord, noticeOf, type PoolRecord, type Request } from './state/record.ts';
 export { goalOf, type Rollout, type Summary, summaryOf, summarySchema, timingsOf } from './state/rollout.ts';

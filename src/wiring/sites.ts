@@ -8,7 +8,7 @@ import { type ClusterConfig, type Config, LOCAL_RUNNER, type PoolConfig, schemeO
 import { withinDeployedFormat } from '../config/deployed-format.ts';
 import { nearest } from '../config/nearest.ts';
 import type { Clock } from '../ports/clock.ts';
-import type { Cloud, CloudManifest } from '../ports/cloud.ts';
+import type { Cloud, CloudManifest, ClusterAccess } from '../ports/cloud.ts';
 import type { Env } from '../ports/env.ts';
 import { explain, Failure } from '../ports/failure.ts';
 import type { Check, HealthProbe } from '../ports/health.ts';
@@ -25,6 +25,8 @@ export interface Surroundings {
   readonly env: Env;
   /** Only the pools that this runner drives. A deployed function gives its cloud's name. */
   readonly runner?: string | undefined;
+  /** In place of the plain one, for `health.via: direct`. */
+  readonly directProbe?: HealthProbe | undefined;
 }
 
 export interface Connection {
@@ -100,15 +102,21 @@ export function connect(config: Config, around: Surroundings): Connection {
     });
   }
 
+  /** A function has no kubeconfig file, and finds a context in its deployment's secret. */
+  async function accessTo(cluster: ClusterConfig, pool: PoolConfig): Promise<ClusterAccess> {
+    if ('cloud' in cluster)
+      return (await cloud(cluster.cloud, pool.name)).clusterAccess(cluster.kind, cluster.address, pool);
+    const deployment = config.deployment[around.runner ?? ''];
+    const stored = deployment && manifests.find(({ name }) => name === around.runner)?.storedKubeconfig?.(deployment);
+    if (!stored) return { kind: 'file', path: cluster.path, context: cluster.context };
+    const access = await (await cloud(around.runner, pool.name)).clusterAccess(stored.kind, stored.address, pool);
+    return access.kind === 'token' ? access : { ...access, context: cluster.context };
+  }
+
   /** Pools of one kubeconfig share its connections and its token. */
   function api(cluster: ClusterConfig, pool: PoolConfig): Promise<Api> {
-    const open = async (): Promise<Api> => {
-      const access =
-        'cloud' in cluster
-          ? await (await cloud(cluster.cloud, pool.name)).clusterAccess(cluster.kind, cluster.address, pool)
-          : { kind: 'file' as const, path: cluster.path, context: cluster.context };
-      return (await loadKubernetes()).openApi(access, { clock, env });
-    };
+    const open = async (): Promise<Api> =>
+      (await loadKubernetes()).openApi(await accessTo(cluster, pool), { clock, env });
     // A cloud may complete a cluster's address from the pool's, so those are not shared.
     return apis(canonical('cloud' in cluster ? pool.name : cluster), () => once(open))();
   }
@@ -123,7 +131,7 @@ export function connect(config: Config, around: Surroundings): Connection {
 
   function probeOf(spec: PoolConfig): HealthProbe {
     return async (target, health) => {
-      if (health.via !== 'apiserver' || !spec.kubernetes) return directProbe(target, health);
+      if (health.via !== 'apiserver' || !spec.kubernetes) return (around.directProbe ?? directProbe)(target, health);
       try {
         return await (await loadKubernetes()).proxyProbe(await api(spec.kubernetes, spec))(target, health);
       } catch (error) {

@@ -29,6 +29,7 @@ const SETS = {
     programs: ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubectl', 'etcd'],
     packages: ['kubernetes-server', 'kubernetes-client', 'etcd'],
   },
+  awscli: { programs: ['aws'], packages: ['awscli'], neverFromPath: true },
   prometheus: { programs: ['prometheus'], packages: ['prometheus'] },
   tofu: { programs: ['tofu'], packages: ['opentofu', 'terraform-provider-google'], neverFromPath: true },
   'tofu-aws': { programs: ['tofu'], packages: ['opentofu', 'terraform-provider-aws'], neverFromPath: true },

@@ -44,4 +44,5 @@ export const deploymentSchema = z.strictObject({
   /** A name or an ARN. */
   stateMachine: name.optional(),
   region: region.optional(),
+  kubeconfig: name.optional(),
 });

@@ -1,6 +1,6 @@
 import type { AutoScalingGroup, LaunchConfiguration } from '@aws-sdk/client-auto-scaling';
 import type { DescribeImagesRequest, Image } from '@aws-sdk/client-ec2';
-import { Failure, PoolGone } from '../../ports/failure.ts';
+import { Failure, PoolGone, unless } from '../../ports/failure.ts';
 import { RELEASE_TAG } from '../../rollout/model/pool.ts';
 import type { Account } from './account.ts';
 import { coalesce } from './coalesce.ts';
@@ -9,6 +9,8 @@ import { Templates } from './templates.ts';
 
 export const SSM_PREFIX = 'resolve:ssm:';
 const RELEASE_TTL_MS = 60_000;
+/** How long another service may take to learn of a launch template version. */
+const SPREADING_MS = 30_000;
 
 async function inChunks<Value>(
   keys: string[],
@@ -29,10 +31,21 @@ export class Catalog {
   readonly now: () => number;
   readonly #releases = new Map<string, { release: string | undefined; at: number }>();
 
+  readonly #madeAt = new Map<string, number>();
+
   constructor(account: Account, now: () => number) {
     this.account = account;
     this.templates = new Templates(account);
     this.now = now;
+  }
+
+  /** Notes that we have just made this launch template, or a version of it. */
+  made(templateId: string): void {
+    this.#madeAt.set(templateId, this.now());
+  }
+
+  namesNewTemplate(request: object): boolean {
+    return [...this.#madeAt].some(([id, at]) => this.now() - at < SPREADING_MS && JSON.stringify(request).includes(id));
   }
 
   /** All of the region's, without names. */
@@ -87,20 +100,29 @@ export class Catalog {
     }),
   );
 
-  /** The value of an SSM parameter, if it exists. */
-  readonly parameterText = coalesce((names) =>
-    inChunks(names, 10, async (Names) => {
-      const { Parameters = [] } = await this.account.ssm.call(
-        'GetParameters',
-        `SSM parameter ${Names.join(', ')}`,
-        (ssm, sdk) => ssm.send(new sdk.GetParametersCommand({ Names })),
-      );
-      return Parameters.flatMap(({ Name, ARN, Selector, Value }) => {
-        const selector = Selector ? `:${Selector.replace(/^:/, '')}` : '';
-        return [[`${Name}${selector}`, Value] as const, [`${ARN}${selector}`, Value] as const];
-      });
-    }),
-  );
+  async #parameters(Names: string[]): Promise<(readonly [string, string | undefined])[]> {
+    const { Parameters = [] } = await this.account.ssm.call(
+      'GetParameters',
+      `SSM parameter ${Names.join(', ')}`,
+      (ssm, sdk) => ssm.send(new sdk.GetParametersCommand({ Names })),
+    );
+    return Parameters.flatMap(({ Name, ARN, Selector, Value }) => {
+      const selector = Selector ? `:${Selector.replace(/^:/, '')}` : '';
+      return [[`${Name}${selector}`, Value] as const, [`${ARN}${selector}`, Value] as const];
+    });
+  }
+
+  readonly #parameterText = coalesce((names) => inChunks(names, 10, (chunk) => this.#parameters(chunk)));
+
+  /** The value of an SSM parameter, if it exists. Another pool's name can fail a shared call, so it is then asked alone. */
+  async parameterText(name: string): Promise<string | undefined> {
+    try {
+      return await this.#parameterText(name);
+    } catch (error) {
+      unless('denied', 'invalid')(error);
+      return new Map(await this.#parameters([name])).get(name);
+    }
+  }
 
   /** The AMI in a parameter, given by name or ARN, with or without `:VERSION` or `:LABEL`. */
   async parameter(name: string): Promise<string> {

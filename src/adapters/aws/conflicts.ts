@@ -15,7 +15,11 @@ export function liveRefresh(refreshes: readonly InstanceRefresh[]): InstanceRefr
 }
 
 /** Why the group is not ours to roll, with the way out. */
-export function conflictOf(group: AutoScalingGroup, refreshes: readonly InstanceRefresh[]): string | undefined {
+export function conflictOf(
+  group: AutoScalingGroup,
+  refreshes: readonly InstanceRefresh[],
+  alsoNeeded: readonly string[] = [],
+): string | undefined {
   const name = group.AutoScalingGroupName;
   const subject = `Auto Scaling group ${name}`;
   const { 'eks:nodegroup-name': nodeGroup, 'eks:cluster-name': cluster = 'CLUSTER' } = tagsOf(group);
@@ -38,7 +42,10 @@ export function conflictOf(group: AutoScalingGroup, refreshes: readonly Instance
   if (weighted.some(({ WeightedCapacity }) => WeightedCapacity && Number(WeightedCapacity) !== 1)) {
     return `${subject} gives its instance types weights, so its size is not a number of nodes. Remove the weights, or use one group for each size.`;
   }
-  const suspended = ['Launch', 'Terminate'].filter((process) => isSuspended(group, process)).join(' ');
+  // A node that is launched while AddToLoadBalancer is suspended is never registered, even after a resume.
+  const suspended = ['Launch', 'Terminate', 'AddToLoadBalancer', ...alsoNeeded]
+    .filter((process) => isSuspended(group, process))
+    .join(' ');
   if (suspended) {
     return `${subject} has suspended processes that a rollout needs (${suspended}). Find out why, then run: aws autoscaling resume-processes --auto-scaling-group-name ${name} --scaling-processes ${suspended}`;
   }

@@ -4,7 +4,7 @@ import type {
   InstanceRefresh,
   UpdateAutoScalingGroupType,
 } from '@aws-sdk/client-auto-scaling';
-import { asPoolGone } from '../../ports/failure.ts';
+import { asPoolGone, Failure } from '../../ports/failure.ts';
 import type { Attempt, PoolReader } from '../../ports/pool.ts';
 import { asJson, type Json } from '../../rollout/model/json.ts';
 import { type HealthPolicy, MAX_NODES } from '../../rollout/model/policy.ts';
@@ -25,7 +25,7 @@ import { parseAs } from './failures.ts';
 import { type Birth, birthKey, forgottenOrigins, identify } from './lineage.ts';
 import { type Machine, Machines } from './machines.ts';
 import { allPages } from './paging.ts';
-import { GROUP_WRITES, lackedFor, resourceOf } from './permissions.ts';
+import { GROUP_WRITES, lackedForGroup } from './permissions.ts';
 import { namesExactly, obstacle } from './pin.ts';
 import { referenced, resolveSource, revisionOf } from './revisions.ts';
 import { balancerHealthOf, verdictsOf, watchersOf } from './target-groups.ts';
@@ -113,7 +113,7 @@ export class GroupReader implements PoolReader {
   }
 
   async lacks(): Promise<string[] | undefined> {
-    return lackedFor(this.catalog.account, resourceOf(await this.catalog.outline(this.name)), GROUP_WRITES);
+    return lackedForGroup(this.catalog, await this.catalog.outline(this.name), GROUP_WRITES);
   }
 
   async observe(question: Question): Promise<PoolView> {
@@ -206,9 +206,18 @@ export class GroupReader implements PoolReader {
 
   protected async update(change: Partial<UpdateAutoScalingGroupType>, { signal }: Attempt): Promise<void> {
     const request = { ...change, AutoScalingGroupName: this.name };
-    await this.catalog.account.autoscaling.once('UpdateAutoScalingGroup', this.subject, (client, sdk) =>
-      client.send(new sdk.UpdateAutoScalingGroupCommand(request), { abortSignal: signal }),
-    );
+    await this.catalog.account.autoscaling
+      .once('UpdateAutoScalingGroup', this.subject, (client, sdk) =>
+        client.send(new sdk.UpdateAutoScalingGroupCommand(request), { abortSignal: signal }),
+      )
+      .catch((error: unknown) => {
+        // Auto Scaling may not see a template that was just made, and then calls it missing or forbidden.
+        const isEarly =
+          error instanceof Failure && /launch template/i.test(error.message) && this.catalog.namesNewTemplate(change);
+        throw isEarly
+          ? new Failure('conflict', error.message, { wayOut: 'The template is new. The next step tries again.' })
+          : error;
+      });
   }
 
   async #members(group: AutoScalingGroup, doubted: Question['doubted']) {

@@ -106,6 +106,7 @@ export class AmiFeed implements ImageFeed {
       ec2.send(new sdk.CreateLaunchTemplateVersionCommand(request)),
     );
     const number = answer.LaunchTemplateVersion?.VersionNumber;
+    this.#catalog.made(base.id);
     if (number) return number;
     throw new Failure('unanswered', `${subject}: EC2 did not say which version it made`, { wayOut: 'Try again.' });
   }

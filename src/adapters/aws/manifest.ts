@@ -26,6 +26,10 @@ export const awsManifest: CloudManifest = {
   },
   checks: ['cloudwatch'],
   deployment: deploymentSchema,
+  storedKubeconfig(deployment) {
+    const address = deploymentSchema.parse(deployment).kubeconfig;
+    return address === undefined ? undefined : { kind: 'secret', address };
+  },
   sends: (event) => envelope.safeParse(event).success,
   open: async () => (await import('./cloud.ts')).awsCloud(),
 };

@@ -1,7 +1,9 @@
 import type { AutoScalingGroup } from '@aws-sdk/client-auto-scaling';
 import { Failure } from '../../ports/failure.ts';
 import type { Account } from './account.ts';
+import { type Catalog, SSM_PREFIX } from './catalog.ts';
 import { tagsOf } from './conflicts.ts';
+import { nodeRolesOf, versionsOf } from './node-roles.ts';
 
 export const GROUP_WRITES = [
   'autoscaling:ResumeProcesses',
@@ -36,32 +38,101 @@ async function principalOf(account: Account, subject: string): Promise<string | 
     ?.Arn;
 }
 
-export function resourceOf(group: AutoScalingGroup): Resource {
-  const subject = `Auto Scaling group ${group.AutoScalingGroupName}`;
-  return { subject, arn: group.AutoScalingGroupARN ?? '', tags: tagsOf(group) };
+/** Actions on one resource, with the condition keys that the call would have. */
+interface Need {
+  readonly actions: readonly string[];
+  readonly arn: string;
+  readonly context: Readonly<Record<string, string>>;
+  /** Follows an action in the answer, where the resource is not the pool. */
+  readonly on?: string;
 }
 
-/** Those of the writes that IAM's simulator would deny us. Undefined if it may not or cannot be asked. */
-export async function lackedFor(account: Account, resource: Resource, writes: string[]): Promise<string[] | undefined> {
-  const { subject, arn } = resource;
-  const tags = Object.entries(resource.tags).flatMap(([key, value]) =>
-    ['aws', 'autoscaling'].map((prefix) => ({ name: `${prefix}:ResourceTag/${key}`, value })),
+function needOn({ arn, tags }: Resource, actions: readonly string[]): Need {
+  const context = Object.entries(tags).flatMap(([key, value]) =>
+    ['aws', 'autoscaling'].map((prefix) => [`${prefix}:ResourceTag/${key}`, value]),
   );
-  const ContextEntries = [...tags, { name: 'aws:RequestedRegion', value: arn.split(':')[3] ?? '' }].map(
-    ({ name, value }) => ({ ContextKeyName: name, ContextKeyValues: [value], ContextKeyType: 'string' as const }),
-  );
-  try {
-    const PolicySourceArn = await principalOf(account, subject);
-    const request = { PolicySourceArn, ActionNames: writes, ResourceArns: [arn], ContextEntries };
+  return { actions, arn, context: Object.fromEntries(context) };
+}
+
+/** What IAM's simulator would deny us. Undefined if it may not or cannot be asked. */
+async function simulate(
+  account: Account,
+  { subject, arn }: Resource,
+  needs: () => Promise<Need[]>,
+): Promise<string[] | undefined> {
+  const denied = async (PolicySourceArn: string | undefined, need: Need): Promise<string[]> => {
+    const ContextEntries = Object.entries({ ...need.context, 'aws:RequestedRegion': arn.split(':')[3] ?? '' }).map(
+      ([name, value]) => ({ ContextKeyName: name, ContextKeyValues: [value], ContextKeyType: 'string' as const }),
+    );
+    const request = { PolicySourceArn, ActionNames: [...need.actions], ResourceArns: [need.arn], ContextEntries };
     const { EvaluationResults = [] } = await account.iam.call('SimulatePrincipalPolicy', subject, (iam, sdk) =>
       iam.send(new sdk.SimulatePrincipalPolicyCommand(request)),
     );
-    return writes.filter(
-      (action) =>
-        !EvaluationResults.some((result) => result.EvalActionName === action && result.EvalDecision === 'allowed'),
+    const allowed = EvaluationResults.flatMap((result) =>
+      result.EvalDecision === 'allowed' ? result.EvalActionName : [],
     );
+    return need.actions.filter((action) => !allowed.includes(action)).map((action) => `${action}${need.on ?? ''}`);
+  };
+  try {
+    const principal = await principalOf(account, subject);
+    return (await Promise.all((await needs()).map((need) => denied(principal, need)))).flat();
   } catch (error) {
     if (error instanceof Failure && error.kind !== 'credentials') return undefined;
     throw error;
   }
+}
+
+export function lackedFor(account: Account, resource: Resource, writes: string[]): Promise<string[] | undefined> {
+  return simulate(account, resource, async () => [needOn(resource, writes)]);
+}
+
+/** A rollback points the group at a template, and AWS then checks that we could launch from it. */
+async function needsOfRollback(catalog: Catalog, group: AutoScalingGroup): Promise<Need[]> {
+  const versions = await versionsOf(catalog, group);
+  const [, partition, , region, owner] = (group.AutoScalingGroupARN ?? '').split(':');
+  const templates = `arn:${partition}:ec2:${region}:${owner}:launch-template`;
+  const on = (action: string, arn: string, context = {}): Need => ({
+    actions: [action],
+    arn,
+    context,
+    on: ` on ${arn}`,
+  });
+  const copies = versions.some(({ data }) => data.ImageId?.startsWith(SSM_PREFIX));
+  return [
+    ...[...new Set(versions.map(({ id }) => id))].map((id) => on('ec2:RunInstances', `${templates}/${id}`)),
+    ...(await nodeRolesOf(catalog, versions)).map((role) =>
+      on('iam:PassRole', role, { 'iam:PassedToService': 'ec2.amazonaws.com' }),
+    ),
+    ...(copies ? [on('ec2:CreateLaunchTemplate', `${templates}/*`, { 'aws:RequestTag/noderoll': 'managed' })] : []),
+  ];
+}
+
+/** An outdated warm instance is deleted through EC2, which goes by the tags that it got at its launch. */
+function _needsOfWarmPool({ WarmPoolConfiguration, AutoScalingGroupARN = '', Tags = [] }: AutoScalingGroup): Need[] {
+  const [, partition, , region, owner] = AutoScalingGroupARN.split(':');
+  const context = Object.fromEntries(
+    Tags.flatMap(({ Key, Value = '', PropagateAtLaunch }) =>
+      PropagateAtLaunch ? [[`aws:ResourceTag/${Key}`, Value]] : [],
+    ),
+  );
+  const arn = `arn:${partition}:ec2:${region}:${owner}:instance/*`;
+  return WarmPoolConfiguration
+    ? [{ actions: ['ec2:TerminateInstances'], arn, context, on: ' on its warm instances' }]
+    : [];
+}
+
+export function lackedForGroup(
+  catalog: Catalog,
+  group: AutoScalingGroup,
+  writes: string[],
+): Promise<string[] | undefined> {
+  const resource = {
+    subject: `Auto Scaling group ${group.AutoScalingGroupName}`,
+    arn: group.AutoScalingGroupARN ?? '',
+    tags: tagsOf(group),
+  };
+  return simulate(catalog.account, resource, async () => [
+    needOn(resource, writes),
+    ...(await needsOfRollback(catalog, group)),
+  ]);
 }

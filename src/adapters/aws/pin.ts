@@ -71,13 +71,17 @@ async function copy(
   };
   const options = { abortSignal: attempt.signal };
   const subject = `launch template ${name}`;
+  const justMade = (id = '', version = 1): Pointer => {
+    catalog.made(id);
+    return { id, version: String(version) };
+  };
   if (existing.length > 0) {
     const { LaunchTemplateVersion: made } = await catalog.account.ec2.once(
       'CreateLaunchTemplateVersion',
       subject,
       (ec2, sdk) => ec2.send(new sdk.CreateLaunchTemplateVersionCommand(request), options),
     );
-    return { id: made?.LaunchTemplateId ?? '', version: String(made?.VersionNumber) };
+    return justMade(made?.LaunchTemplateId, made?.VersionNumber);
   }
   const Tags = [
     { Key: 'noderoll', Value: 'managed' },
@@ -92,7 +96,7 @@ async function copy(
       options,
     ),
   );
-  return { id: made?.LaunchTemplateId ?? '', version: '1' };
+  return justMade(made?.LaunchTemplateId, 1);
 }
 
 /** A definition in which nothing floats, and that launches exactly this revision. */

@@ -13,7 +13,7 @@ import { conflictOf, liveRefresh } from './conflicts.ts';
 import { type Definition, definitionOf, definitionSchema, slotsOf, updateFor } from './definition.ts';
 import { codeOf, unlessMissing } from './failures.ts';
 import { GroupReader } from './group-reader.ts';
-import { lackedFor, REFRESH_WRITES, resourceOf } from './permissions.ts';
+import { lackedForGroup, REFRESH_WRITES } from './permissions.ts';
 import { pinned } from './pin.ts';
 import { healthyRange } from './refusals.ts';
 import { resolveSource, revisionOf } from './revisions.ts';
@@ -83,11 +83,11 @@ export class Refresher extends GroupReader implements ProviderUpgrade {
     const { view } = await this.look(group, launching(group, refreshes), question);
     const foreign = conflictOf(group, []);
     const upgrade = upgradeOf(liveRefresh(refreshes) ?? refreshes[0], foreign === undefined);
-    return { ...view, settings: [], conflict: foreign ?? view.conflict, upgrade };
+    return { ...view, settings: [], conflict: conflictOf(group, [], ['InstanceRefresh']) ?? view.conflict, upgrade };
   }
 
   override async lacks(): Promise<string[] | undefined> {
-    return lackedFor(this.catalog.account, resourceOf(await this.catalog.outline(this.name)), REFRESH_WRITES);
+    return lackedForGroup(this.catalog, await this.catalog.outline(this.name), REFRESH_WRITES);
   }
 
   /** The maintenance policy is all that a group keeps, and what a refresh of someone else's goes by. */

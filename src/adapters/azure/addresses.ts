@@ -34,4 +34,7 @@ export const keyVaultClusterSchema = z.union([
   z.strictObject({ id: secretId, context: z.string().min(1).optional() }),
 ]);
 
-export const deploymentSchema = z.strictObject({ functionApp: idSchema('Microsoft.Web/sites/NAME') });
+export const deploymentSchema = z.strictObject({
+  functionApp: idSchema('Microsoft.Web/sites/NAME'),
+  kubeconfig: secretId.optional(),
+});

@@ -1,4 +1,4 @@
-import type { AgentPool as Resource } from '@azure/arm-containerservice';
+import type { ManagedCluster, AgentPool as Resource } from '@azure/arm-containerservice';
 import type { PoolSpec } from '../../ports/cloud.ts';
 import { asPoolGone, Failure, unless } from '../../ports/failure.ts';
 import type { Attempt, Difference, ImageFeed, Operation, ProviderUpgrade } from '../../ports/pool.ts';
@@ -23,10 +23,25 @@ const WRITES = [`${POOLS}/write`, `${POOLS}/upgradeNodeImageVersion/action`, `${
 /** AKS and its autoscaler read the scale set out of the same allowance. */
 const EVERY_MS = 15_000;
 
+/** The `SecurityPatch` channel may add the date of its patches to an image's name. The VMs keep their image. */
+const PATCH_DATE = /-\d{4}\.\d\d\.\d\d$/;
+
+/** Under these channels the earlier versions may not come back, and the PUT that asks for them resumes the upgrade. */
+function channelObstacle({ autoUpgradeProfile }: ManagedCluster): string | undefined {
+  const { upgradeChannel = 'none', nodeOSUpgradeChannel: os = 'None' } = autoUpgradeProfile ?? {};
+  if (upgradeChannel !== 'none')
+    return `AKS rolls back only with auto-upgrade off, and the cluster's channel is ${upgradeChannel}`;
+  if (os === 'None' || os === 'Unmanaged') return undefined;
+  return `AKS may not bring back a node image under the node OS channel ${os}; with None or Unmanaged it does`;
+}
+
 /** `orchestratorVersion` may be a minor version alone, and `currentOrchestratorVersion` may lag behind an upgrade. */
 function versionsOf(pool: Resource): Versions {
   const { orchestratorVersion: asked = '', currentOrchestratorVersion: current = '', nodeImageVersion = '' } = pool;
-  return { kubernetes: !asked || current.startsWith(`${asked}.`) ? current : asked, image: nodeImageVersion };
+  return {
+    kubernetes: !asked || current.startsWith(`${asked}.`) ? current : asked,
+    image: nodeImageVersion.replace(PATCH_DATE, ''),
+  };
 }
 
 function stateOf({ provisioningState: state = '' }: Resource): UpgradeView['state'] | 'busy' {
@@ -126,8 +141,8 @@ export class AgentPool implements ProviderUpgrade {
 
   async obstacle(revision: Revision): Promise<string | undefined> {
     const [pool, cluster, offers] = await Promise.all([this.#read(), this.#cluster(), this.#offers()]);
-    const channel = cluster.autoUpgradeProfile?.upgradeChannel ?? 'none';
-    if (channel !== 'none') return `AKS rolls back only with auto-upgrade off, and the cluster's channel is ${channel}`;
+    const channel = channelObstacle(cluster);
+    if (channel) return channel;
     // The versions that an upgrade leaves are listed only once it has ended.
     if (stateOf(pool) !== 'idle' || revisionAt(versionsOf(pool)).id === revision.id) return undefined;
     const { kubernetes, image } = parseVersions(revision.source);
@@ -180,6 +195,12 @@ export class AgentPool implements ProviderUpgrade {
   }
 
   async revert(to: Revision, policy: Policy, attempt: Attempt): Promise<Operation> {
+    const channel = channelObstacle(await this.#cluster());
+    if (channel) {
+      throw new Failure('refused', `The ${this.#subject} was not rolled back: ${channel}.`, {
+        wayOut: `Change the channel, and run: noderoll resume ${this.#spec.name}`,
+      });
+    }
     const { kubernetes, image } = parseVersions(to.source);
     return this.#put(
       await this.#atRest(),

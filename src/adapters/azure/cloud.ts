@@ -47,11 +47,15 @@ function idOf({ kind, address, name }: PoolSpec): string {
     : parseAs(scaleSetAddressSchema, address, `pools.${name}.azure`).scaleSet;
 }
 
+export function openArm({ env = {}, credential = defaultCredential, tlsOptions, now = Date.now }: AzureOptions): Arm {
+  const endpoint = env.AZURE_RESOURCE_MANAGER_URL?.replace(/\/+$/, '') || 'https://management.azure.com';
+  return new Arm({ credential: sharedCredential(credential, now), endpoint, tlsOptions });
+}
+
 /** Loads no SDK until a call needs it. */
 export function azureCloud(options: AzureOptions = {}): Cloud {
-  const { env = {}, credential = defaultCredential, tlsOptions, now = Date.now, workflow } = options;
-  const endpoint = env.AZURE_RESOURCE_MANAGER_URL?.replace(/\/+$/, '') || 'https://management.azure.com';
-  const arm = new Arm({ credential: sharedCredential(credential, now), endpoint, tlsOptions });
+  const { env = {}, now = Date.now, workflow } = options;
+  const arm = openArm(options);
   const readers = oncePerKey<SetReader>();
   const readerOf = (spec: PoolSpec): SetReader => readers(idOf(spec), () => new SetReader(arm, idOf(spec), now));
 

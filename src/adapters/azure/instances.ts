@@ -23,6 +23,8 @@ export interface Instance {
   readonly era: number;
   /** Made from, or brought up to, the set's present profile. */
   readonly current: boolean;
+  /** Of a Flexible set, where only the profile's time tells that. */
+  readonly byTimeAlone: boolean;
   readonly deleting: boolean;
   /** Azure found no room for it. It counts as capacity, and is no machine. */
   readonly unallocated: boolean;
@@ -45,7 +47,9 @@ function instanceOf(vm: Listed, set: SetResource): Instance {
   const statuses = instanceView?.statuses ?? [];
   const failure = statuses.find(({ code }) => code?.startsWith('ProvisioningState/failed'));
   const deleting = vm.provisioningState === 'Deleting';
-  const unallocated = !deleting && NO_ROOM.test(failure?.code ?? '');
+  // The provisioning state tells only of the last operation. A VM that runs is a node, whatever became of that.
+  const runs = statuses.some(({ code }) => code === 'PowerState/running');
+  const unallocated = !deleting && !runs && NO_ROOM.test(failure?.code ?? '');
   const launchedAt = vm.timeCreated?.getTime();
   // A Flexible VM has no `latestModelApplied`. Its tag has the profile's time, in whole seconds.
   const tagged = Date.parse(tagOf(vm, 'VirtualMachineProfileTimeCreated') ?? '') + 999 || undefined;
@@ -72,6 +76,7 @@ function instanceOf(vm: Listed, set: SetResource): Instance {
     tags: vm.tags,
     era,
     current: vm.latestModelApplied === true || (stamp === undefined ? isFlexible(set) : era >= stamp),
+    byTimeAlone: isFlexible(set),
     deleting,
     unallocated,
     error: failure && `${name}: ${failure.message?.slice(0, 600)} (${failure.code?.split('/').at(-1)})`,

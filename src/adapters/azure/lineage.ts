@@ -55,6 +55,8 @@ export function lineage(
     const origin = fitting.find(({ since }) => since <= instance.era) ?? fitting.at(-1);
     // With nothing saved, the way back is to undo what can be seen. The health of a new node then judges it.
     if (!origin && !fits(present)) return variant(image, size, 'inferred');
+    // A profile's time also moves with updates that leave it as it is.
+    if (instance.byTimeAlone && origin && origin.since <= instance.era) return origin.revision;
     // Azure calls a VM outdated even when the model has come back to what it was, as after a rollback.
     const wentAndCameBack = known.some(
       ({ revision, written, since }) =>

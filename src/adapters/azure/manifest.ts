@@ -27,6 +27,10 @@ export const azureManifest: CloudManifest = {
   clusterName: (kind, address, pool) => (kind === 'aks' ? aksClusterOf(address, pool)?.toLowerCase() : undefined),
   checks: [],
   deployment: deploymentSchema,
+  storedKubeconfig(deployment) {
+    const address = deploymentSchema.parse(deployment).kubeconfig;
+    return address === undefined ? undefined : { kind: 'keyVault', address };
+  },
   sends: (event) => envelope.safeParse(Array.isArray(event) ? event[0] : event).success,
   open: async (env) => (await import('./cloud.ts')).azureCloud({ env }),
 };

@@ -156,9 +156,25 @@ export function profileFor(set: SetResource, model: Model): Fields {
   );
 }
 
+function overlaid(base: Fields, patch: Fields): Fields {
+  const merged = Object.entries(patch).map(([key, value]) => [
+    key,
+    isFields(value) ? overlaid(fieldsOf(base[key]), value) : value,
+  ]);
+  return { ...base, ...Object.fromEntries(merged) };
+}
+
+/** A PATCH of the image alone has been seen to reset the disks' settings, so they go with it, as Terraform sends them. */
+function withDisks(patch: Fields, wanted: Fields): Fields {
+  if (!fieldsOf(patch.storageProfile).imageReference) return patch;
+  const { osDisk, dataDisks } = fieldsOf(wanted.storageProfile);
+  const { name: _name, createOption: _option, osType: _type, ...patchable } = fieldsOf(osDisk);
+  return overlaid({ storageProfile: { osDisk: patchable, ...(dataDisks && { dataDisks }) } }, patch);
+}
+
 /** The PATCH that gives the set a model. It is empty if the set has it. */
 export function patchFor(set: SetResource, model: Model, wanted = profileFor(set, model)): Fields {
-  const virtualMachineProfile = difference(writtenProfile(set), wanted);
+  const virtualMachineProfile = withDisks(difference(writtenProfile(set), wanted), wanted);
   return {
     ...(model.size !== set.sku.name && { sku: { name: model.size } }),
     ...(contentOf(model.plan) !== contentOf(set.plan) && { plan: model.plan ?? null }),

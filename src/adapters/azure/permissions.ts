@@ -1,6 +1,9 @@
+import pMap from 'p-map';
 import * as z from 'zod';
 import { unless } from '../../ports/failure.ts';
 import type { Arm } from './arm.ts';
+import { type Link, linksOf } from './links.ts';
+import type { SetResource } from './set-resource.ts';
 
 const patterns = z.array(z.string()).default([]);
 const permissionSchema = z.object({ actions: patterns, notActions: patterns });
@@ -21,4 +24,19 @@ export async function lackedOn(arm: Arm, id: string, actions: readonly string[])
         role.actions.some((one) => matches(one, action)) && !role.notActions.some((one) => matches(one, action)),
     );
   return roles && actions.filter((action) => !isAllowed(action));
+}
+
+/** The same for a scale set, and for each resource that it refers to. */
+export async function lackedForSet(
+  arm: Arm,
+  set: SetResource,
+  actions: readonly string[],
+  more: readonly Link[] = [],
+): Promise<string[] | undefined> {
+  const own = await lackedOn(arm, set.id, actions);
+  if (!own) return undefined;
+  // Whoever has no role on a resource may not even ask.
+  const lacking = async ({ id, action }: Link): Promise<string[]> =>
+    ((await lackedOn(arm, id, [action])) ?? [action]).map((name) => `${name} on ${id}`);
+  return [...own, ...(await pMap([...more, ...linksOf(set)], lacking, { concurrency: 4 })).flat()];
 }

@@ -12,7 +12,7 @@ import { parseId } from './ids.ts';
 import { floats } from './image-reference.ts';
 import { listInstances, nodeLimitOf, reimageable } from './instances.ts';
 import { fieldsOf, imageOf, type Model, modelOf, patchFor, profileFor, withExtensions } from './model.ts';
-import { lackedOn } from './permissions.ts';
+import { lackedForSet } from './permissions.ts';
 import { pinnedModel, sourceOf } from './revisions.ts';
 import { isSameSetting, repairPolicyOf, rollingPolicyOf } from './rolling-settings.ts';
 import { launchErrorsOf, SET_TRAITS, type SetReader } from './set-reader.ts';
@@ -84,7 +84,7 @@ export class RollingSet implements ProviderUpgrade {
   resolve = (definition: Json) => this.#reader.resolve(definition);
   find = (reference: string) => this.#reader.find(reference);
   obstacle = (revision: Revision) => this.#reader.obstacle(revision);
-  lacks = () => lackedOn(this.#reader.arm, this.#reader.id, [`${SETS}/write`, CANCEL, START]);
+  lacks = async () => lackedForSet(this.#reader.arm, await this.#reader.read(), [`${SETS}/write`, CANCEL, START]);
 
   async observe(question: Question): Promise<PoolView> {
     const status = await this.#status();

@@ -5,6 +5,7 @@ import type { HealthPolicy } from '../../rollout/model/policy.ts';
 import type { PoolNode, PoolView, Revision, Setting } from '../../rollout/model/pool.ts';
 import type { Question } from '../../rollout/model/question.ts';
 import { counted } from '../../rollout/model/wording.ts';
+import { AUTOSCALE, AUTOSCALE_WRITE } from './autoscale.ts';
 import { ownerConflict, rollerConflict } from './conflicts.ts';
 import { extensionTarget, policyTarget } from './health-source.ts';
 import { parseId } from './ids.ts';
@@ -12,7 +13,7 @@ import { floats } from './image-reference.ts';
 import { type Instance, listInstances, nodeLimitOf } from './instances.ts';
 import { imageOf, type Model, parseModel, patchFor } from './model.ts';
 import { follow, handleOf } from './operations.ts';
-import { lackedOn } from './permissions.ts';
+import { lackedForSet } from './permissions.ts';
 import { pinnedModel, sourceOf } from './revisions.ts';
 import { launchErrorsOf, SET_TRAITS, type SetReader } from './set-reader.ts';
 import {
@@ -48,6 +49,16 @@ function desiredOf(set: SetResource, instances: readonly Instance[], going: Read
   return Math.max(0, set.sku.capacity - lag - parked.length);
 }
 
+/** Only the profile's time could tell of a change to `customData`, and it also moves for nothing. */
+function unseenChange(instances: readonly (Instance & { node: PoolNode })[], target: Revision): string[] {
+  const isOlder = instances.some(
+    ({ byTimeAlone, current, node }) => byTimeAlone && !current && node.revision === target.id,
+  );
+  const text =
+    'Some VMs are older than the profile, and equal to it in all that Azure reads back. If its customData has changed, start --refresh replaces them.';
+  return isOlder ? [text] : [];
+}
+
 const deletingIn = (instances: readonly Instance[]): string[] =>
   instances.filter(({ deleting }) => deleting).map(({ node }) => node.id);
 
@@ -68,13 +79,19 @@ export class ScaleSet implements NodePool {
   resolve = (definition: Json) => this.#reader.resolve(definition);
   find = (reference: string) => this.#reader.find(reference);
   obstacle = (revision: Revision) => this.#reader.obstacle(revision);
-  lacks = () => lackedOn(this.#reader.arm, this.#reader.id, [`${SETS}/write`, `${SETS}/delete/action`]);
+
+  async lacks(): Promise<string[] | undefined> {
+    const setting = await this.#reader.autoscale.toPause();
+    const more = setting ? [{ id: setting.id, action: AUTOSCALE_WRITE }] : [];
+    return lackedForSet(this.#reader.arm, await this.#reader.read(), [`${SETS}/write`, `${SETS}/delete/action`], more);
+  }
 
   async observe(question: Question): Promise<PoolView> {
     // Operations first: one that has ended by then shows in all that is read after it.
     const { running, errors } = await follow(this.#reader.arm, this.#subject, question.operations);
     const { set, instances, view } = await this.#reader.look(question);
     const going = new Set([...deletingIn(instances), ...running.flatMap(({ deletes }) => deletes)]);
+    const autoscale = await this.#reader.autoscale.view();
     const { automaticRepairsPolicy, virtualMachineProfile } = set.properties;
     const watched = extensionTarget(virtualMachineProfile) === policyTarget(this.#health);
     return {
@@ -90,7 +107,9 @@ export class ScaleSet implements NodePool {
         nodeLimit: nodeLimitOf(set),
         repairs: watched && automaticRepairsPolicy?.enabled === true,
       },
-      settings: settingsOf(set),
+      ...autoscale,
+      caveats: [...(autoscale.caveats ?? []), ...unseenChange(instances, view.target)],
+      settings: [...autoscale.settings, ...settingsOf(set)],
       conflict: ownerConflict(set) ?? rollerConflict(set),
       // A launch holds no write: on a bad image it can hang for as long as the rollback would take.
       busy: going.size > 0 ? `Azure to delete ${counted(going.size, 'VM')}` : undefined,
@@ -140,6 +159,7 @@ export class ScaleSet implements NodePool {
 
   async adjust(key: string, value: string, attempt: Attempt): Promise<Operation> {
     const enabled = value === 'true';
+    if (key === AUTOSCALE) return this.#reader.autoscale.enable(enabled, attempt.signal);
     const properties: Fields =
       key === OVERPROVISION ? { overprovision: enabled } : { resiliencyPolicy: { [REBALANCING]: { enabled } } };
     return this.#patch(await this.#reader.read(), { properties }, attempt);

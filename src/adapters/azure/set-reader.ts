@@ -3,6 +3,7 @@ import type { Json } from '../../rollout/model/json.ts';
 import type { PoolHead, PoolNode, Revision, Traits } from '../../rollout/model/pool.ts';
 import type { Memory } from '../../rollout/model/question.ts';
 import type { Arm } from './arm.ts';
+import { Autoscale } from './autoscale.ts';
 import { parseId, sameId } from './ids.ts';
 import { floats, type ImageName, labelOf, nameOf } from './image-reference.ts';
 import { Images } from './images.ts';
@@ -38,6 +39,7 @@ export class SetReader {
   readonly arm: Arm;
   readonly id: string;
   readonly images: Images;
+  readonly autoscale: Autoscale;
   readonly #addresses: Addresses;
   readonly #now: () => number;
   /** For what never changes, or hardly matters: its region, and its ambient parts. */
@@ -47,6 +49,7 @@ export class SetReader {
     this.arm = arm;
     this.id = id;
     this.images = new Images(arm, parseId(id).subscription);
+    this.autoscale = new Autoscale(arm, id, now);
     this.#addresses = new Addresses(arm);
     this.#now = now;
   }

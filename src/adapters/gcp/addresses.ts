@@ -70,4 +70,5 @@ export const deploymentSchema = z.strictObject({
     `locations/${NAME}/workflows/[\\w-]+`,
     'projects/acme/locations/us-central1/workflows/noderoll',
   ).optional(),
+  kubeconfig: secret.optional(),
 });

@@ -13,6 +13,7 @@ const ROOTS = {
   workflowexecutions: 'https://workflowexecutions.googleapis.com/',
   cloudresourcemanager: 'https://cloudresourcemanager.googleapis.com/',
   secretmanager: 'https://secretmanager.googleapis.com/',
+  iam: 'https://iam.googleapis.com/',
 };
 
 /** With the second, GKE knows a service account by its address and not only by its number. */

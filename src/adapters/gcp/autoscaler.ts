@@ -56,7 +56,7 @@ export function autoscalerSetting(
   choice: GroupAddress['autoscaler'],
   now: number,
 ): Setting {
-  if (choice === 'pause') return { key: AUTOSCALER, value, needed: PAUSED };
+  if (choice === 'pause') return { key: AUTOSCALER, value, needed: PAUSED, via: [SCALES_OUT] };
   const passing = value === PAUSED && now - since < PAUSE_GRACE_MS;
   return { key: AUTOSCALER, value: passing ? SCALES_OUT : value, needed: SCALES_OUT, via: [PAUSED] };
 }

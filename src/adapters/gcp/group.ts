@@ -29,7 +29,7 @@ import {
 } from './manager.ts';
 import { briefly, finish, type Handle, operationOf, start } from './operations.ts';
 import { nameOf, partOf } from './paths.ts';
-import { GROUP_WRITES, lackedOn } from './permissions.ts';
+import { lackedForGroup } from './permissions.ts';
 import { imageOf, isFamily } from './properties.ts';
 import { sourceOf, templateFor } from './revisions.ts';
 
@@ -68,8 +68,8 @@ export class Group extends GroupReader implements NodePool {
   }
 
   async lacks(): Promise<string[] | undefined> {
-    const scaled = (await readManager(this.api, this.path)).status.autoscaler ? ['compute.autoscalers.update'] : [];
-    return lackedOn(this.api, partOf(this.path, 'projects'), [...scaled, ...GROUP_WRITES]);
+    const manager = await readManager(this.api, this.path);
+    return lackedForGroup(this.catalog, manager, manager.status.autoscaler ? ['compute.autoscalers.update'] : []);
   }
 
   async resize({ from, to }: { from: number; to: number }, attempt: Attempt): Promise<Operation> {
@@ -134,7 +134,7 @@ export class Group extends GroupReader implements NodePool {
       if (!(error instanceof Failure) || error.kind !== 'invalid') throw error;
       const wayOut =
         value === 'NONE'
-          ? "If the group's autoscaler is the cause, add autoscaler: pause beside instanceGroup."
+          ? "If the group's autoscaler is the cause, turn its mode off until the rollout has ended."
           : 'Google takes it only while no two zones differ by two nodes: grow the group, which fills the emptiest zone.';
       throw new Failure('invalid', error.message, { wayOut });
     }
@@ -156,13 +156,17 @@ export class Group extends GroupReader implements NodePool {
     return path === source?.template && !isFamily(imageOf(source.properties, path));
   }
 
-  /** Redistribution can be off only while the autoscaler cannot scale in, so it goes off second and comes back first. */
+  /**
+   * Redistribution can be off only while the autoscaler cannot scale in, and deletes machines of an uneven group once
+   * the autoscaler is off. So the order is: scale out only, no redistribution, and only then a pause.
+   */
   #settingsOf(manager: Manager, autoscaler: Autoscaler | undefined): Setting[] {
     const value = redistributionOf(manager);
+    const choice = value === 'PROACTIVE' ? 'scale-out' : this.#choice;
     const held = value === 'NONE' || autoscaler?.mode !== 'ON';
     return [
       ...(value !== undefined && held ? [{ key: REDISTRIBUTION, value, needed: 'NONE' }] : []),
-      ...(autoscaler ? [autoscalerSetting(autoscaler, this.#choice, this.api.clock.now())] : []),
+      ...(autoscaler ? [autoscalerSetting(autoscaler, choice, this.api.clock.now())] : []),
     ];
   }
 

@@ -12,8 +12,27 @@ const healthCheckSchema = z.object({
 });
 export type HealthCheck = z.infer<typeof healthCheckSchema>;
 
+/** A legacy HTTP check has no type, and names its port and path at the top. */
+const legacySchema = healthCheckSchema
+  .extend({ port: z.int().optional(), requestPath: z.string().optional() })
+  .transform(
+    ({ port, requestPath, ...rest }): HealthCheck => ({
+      ...rest,
+      type: 'HTTP',
+      httpHealthCheck: { port, requestPath },
+    }),
+  );
+
+/** The start of the names of a check's permissions, such as `compute.regionHealthChecks`. */
+export function checkKind(path: string): string {
+  return path.includes('/regions/') ? 'compute.regionHealthChecks' : `compute.${path.split('/').at(-2)}`;
+}
+
 export function readHealthCheck(api: Api, path: string): Promise<HealthCheck | undefined> {
   return api
-    .read({ service: 'compute', path, doing: `read health check ${path}` }, healthCheckSchema)
+    .read(
+      { service: 'compute', path, doing: `read health check ${path}` },
+      path.includes('/httpHealthChecks/') ? legacySchema : healthCheckSchema,
+    )
     .catch(unless('missing'));
 }

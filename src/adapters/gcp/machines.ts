@@ -87,9 +87,10 @@ export class Machines {
 
   /** `needsImage`: only its boot disk tells what this member runs. */
   async learn(members: readonly Member[], needsImage: (member: Member) => boolean): Promise<void> {
-    const ids = new Set(members.map(({ id }) => id));
+    // A machine that is being recreated may keep its ID, and nothing else.
+    const ids = new Set(members.flatMap(({ id, currentAction }) => (currentAction === 'RECREATING' ? [] : [id])));
     const known = new Map([...this.#known].filter(([id]) => ids.has(id)));
-    const staying = members.filter((member) => !isGoing(member));
+    const staying = members.filter((member) => !isGoing(member) && ids.has(member.id));
     const strangers = staying.flatMap(({ id, instance }) => (known.has(id) ? [] : [instance]));
     for (const instance of await this.#find('instances', strangers, instanceSchema, INSTANCE_FIELDS)) {
       const { id, creationTimestamp: launchedAt, networkInterfaces, disks } = instance;

@@ -49,7 +49,13 @@ export const managerSchema = z.object({
   status: z
     .object({
       autoscaler: linkSchema.optional(),
-      stateful: z.object({ hasStatefulConfig: z.boolean().optional() }).optional(),
+      stateful: z
+        .object({
+          hasStatefulConfig: z.boolean().optional(),
+          perInstanceConfigs: z.object({ allEffective: z.boolean().optional() }).optional(),
+        })
+        .optional(),
+      allInstancesConfig: z.object({ effective: z.boolean().optional() }).optional(),
       versionTarget: z.object({ isReached: z.boolean().optional() }).optional(),
     })
     .default({}),

@@ -26,6 +26,10 @@ export const gcpManifest: CloudManifest = {
     kind === 'gke' ? gkeClusterOf(gkeClusterSchema.parse(address), pool) : undefined,
   checks: [],
   deployment: deploymentSchema,
+  storedKubeconfig(deployment) {
+    const address = deploymentSchema.parse(deployment).kubeconfig;
+    return address === undefined ? undefined : { kind: 'secretManager', address };
+  },
   sends: (event) => envelope.safeParse(event).success,
   open: async (env) => (await import('./cloud.ts')).gcpCloud({ env }),
 };

@@ -11,8 +11,8 @@ import { foreignness } from './conflicts.ts';
 import { GroupReader } from './group-reader.ts';
 import { type Limit, type Manager, mainTemplate, patchManager, readManager, versionsOf, zonesOf } from './manager.ts';
 import { briefly, finish, operationOf } from './operations.ts';
-import { nameOf, partOf } from './paths.ts';
-import { GROUP_WRITES, lackedOn } from './permissions.ts';
+import { nameOf } from './paths.ts';
+import { lackedForGroup } from './permissions.ts';
 import { imageOf, isFamily } from './properties.ts';
 import { resolveTemplate, templateFor } from './revisions.ts';
 
@@ -38,6 +38,16 @@ function amountOf(limit: Limit | undefined): Amount | undefined {
 
 const isReached = ({ status }: Manager): boolean => status.versionTarget?.isReached === true;
 
+/** PROACTIVE applies pending all-instances and per-instance configs as well as a version. */
+function hasNothingPending(manager: Manager): boolean {
+  const { allInstancesConfig, stateful } = manager.status;
+  return (
+    isReached(manager) &&
+    allInstancesConfig?.effective !== false &&
+    stateful?.perInstanceConfigs?.allEffective !== false
+  );
+}
+
 /** Google has no cancel. Its own `stop-proactive-update` makes the policy OPPORTUNISTIC, and so do we. */
 function upgradeOf(manager: Manager, launchErrors: readonly string[]): UpgradeView {
   const about = { cancels: true, weaker: WEAKER };
@@ -60,17 +70,23 @@ export class Updater extends GroupReader implements ProviderUpgrade {
   async observe(question: Question): Promise<PoolView> {
     const { manager, view } = await this.look(question);
     const upgrade = upgradeOf(manager, view.launchErrors);
+    const recreates =
+      manager.status.stateful?.hasStatefulConfig || manager.updatePolicy.replacementMethod === 'RECREATE';
     return {
       ...view,
+      // Google does not promise a recreated machine a new ID, and it must be new to our gates.
+      nodes: recreates
+        ? view.nodes.map((node) => ({ ...node, id: `${node.id}.${node.revision.slice(-6)}` }))
+        : view.nodes,
       conflict: view.conflict ?? this.#misfit(manager, this.#spec.policy),
       // Until our own patch is done, the group shows what came before it.
       upgrade: view.busy === undefined ? upgrade : { ...upgrade, state: 'stopping', detail: view.busy },
     };
   }
 
-  lacks(): Promise<string[] | undefined> {
+  async lacks(): Promise<string[] | undefined> {
     const healing = this.#spec.policy.repair ? ['compute.healthChecks.create', 'compute.healthChecks.use'] : [];
-    return lackedOn(this.api, partOf(this.path, 'projects'), [...GROUP_WRITES, ...healing]);
+    return lackedForGroup(this.catalog, await readManager(this.api, this.path), healing);
   }
 
   async differences(): Promise<Difference[]> {
@@ -143,7 +159,14 @@ export class Updater extends GroupReader implements ProviderUpgrade {
   /** `apply` starts nothing, so a group with outdated nodes keeps its type until a rollout begins. */
   #restingPolicy(manager: Manager) {
     const wanted = this.#updatePolicy(manager, this.#spec.policy);
-    return isReached(manager) ? wanted : { ...wanted, type: manager.updatePolicy.type ?? 'OPPORTUNISTIC' };
+    if (hasNothingPending(manager)) return wanted;
+    const {
+      type = 'OPPORTUNISTIC',
+      minimalAction = 'REPLACE',
+      mostDisruptiveAllowedAction = 'REPLACE',
+    } = manager.updatePolicy;
+    // An updater that may only refresh has left undone what needs more, and would begin if it were allowed more.
+    return type === 'PROACTIVE' ? { ...wanted, minimalAction, mostDisruptiveAllowedAction } : { ...wanted, type };
   }
 
   /** Why this group's updater cannot take the policy, where only the group tells. */

@@ -6,6 +6,7 @@ import { Failure } from '../../ports/failure.ts';
 import { jsonIn } from '../parsing.ts';
 import { bearer, type Credential, issueCredential, renewing } from './credentials.ts';
 import { readContext } from './kubeconfig.ts';
+import { proxyFor } from './proxy.ts';
 import { failureOf } from './status.ts';
 import { type Call, openTransport, type Reply } from './transport.ts';
 
@@ -65,7 +66,10 @@ function unreachable(name: string, server: string, cause: unknown): Failure {
 
 export async function openApi(access: ClusterAccess, { clock, env }: { clock: Clock; env: Env }): Promise<Api> {
   const { name, cluster, issue } = await targetOf(access, env, clock);
-  const transport = await openTransport(cluster);
+  const transport = await openTransport({
+    ...cluster,
+    proxyUrl: ('proxyUrl' in cluster && cluster.proxyUrl) || proxyFor(cluster.server, env),
+  });
   const credential = renewing(issue, clock);
   const send = (call: Call, as: Credential): Promise<Reply> =>
     transport(call, as).catch((cause: unknown) => {

@@ -7,7 +7,7 @@ import { Failure } from '../../ports/failure.ts';
 import { type Context, readPem } from './kubeconfig.ts';
 
 export interface Credential {
-  readonly headers: Readonly<Record<string, string>>;
+  readonly headers: Readonly<Record<string, string | string[]>>;
   readonly cert?: string | undefined;
   readonly key?: string | undefined;
   readonly expiresAt: number;
@@ -84,6 +84,19 @@ async function providerToken({ name, user }: Context): Promise<Record<string, st
   return headers;
 }
 
+function impersonation(user: Context['user']): Credential['headers'] {
+  const extras = Object.entries(user['as-user-extra'] ?? {}).map(([key, values]) => [
+    `impersonate-extra-${encodeURIComponent(key)}`,
+    values,
+  ]);
+  return {
+    ...(user.impersonateUser && { 'impersonate-user': user.impersonateUser }),
+    ...(user['as-uid'] && { 'impersonate-uid': user['as-uid'] }),
+    ...(user['as-groups'] && { 'impersonate-group': user['as-groups'] }),
+    ...Object.fromEntries(extras),
+  };
+}
+
 export async function issueCredential(context: Context, env: Env, clock: Clock): Promise<Credential> {
   const { user } = context;
   const token = user.token ?? (await readPem(user.tokenFile, undefined));
@@ -94,7 +107,7 @@ export async function issueCredential(context: Context, env: Env, clock: Clock):
       ...(user.username && { authorization: `Basic ${basic}` }),
       ...(user.authProvider && (await providerToken(context))),
       ...(issued?.headers ?? bearer(token)),
-      ...(user.impersonateUser && { 'impersonate-user': user.impersonateUser }),
+      ...impersonation(user),
     },
     cert: issued?.cert ?? (await readPem(user.certFile, user.certData)),
     key: issued?.key ?? (await readPem(user.keyFile, user.keyData)),

@@ -16,11 +16,20 @@ import type { ClusterAccess } from '../../ports/cloud.ts';
 import type { Env } from '../../ports/env.ts';
 import { Failure } from '../../ports/failure.ts';
 
+/** The fields of a user that the client library drops. */
+const unparsedSchema = z.looseObject({
+  tokenFile: z.string().optional(),
+  'as-uid': z.coerce.string().nullish(),
+  'as-groups': z.array(z.string()).nullish(),
+  'as-user-extra': z.record(z.string(), z.array(z.string())).nullish(),
+});
+type Unparsed = Pick<z.infer<typeof unparsedSchema>, 'tokenFile' | 'as-uid' | 'as-groups' | 'as-user-extra'>;
+
 /** One context of a kubeconfig, with its paths made absolute. */
 export interface Context {
   readonly name: string;
   readonly cluster: Cluster;
-  readonly user: User & { readonly tokenFile?: string | undefined; readonly folder: string };
+  readonly user: User & Unparsed & { readonly folder: string };
 }
 
 const entries = z.array(z.unknown()).nullish();
@@ -28,9 +37,7 @@ const fileSchema = z.object({
   'current-context': z.string().nullish(),
   clusters: entries,
   contexts: entries,
-  users: z
-    .array(z.object({ name: z.string(), user: z.looseObject({ tokenFile: z.string().optional() }).nullish() }))
-    .nullish(),
+  users: z.array(z.object({ name: z.string(), user: unparsedSchema.nullish() })).nullish(),
 });
 
 const WAY_OUT = 'Check kubernetes.kubeconfig and kubernetes.context; kubectl config get-contexts lists the contexts.';
@@ -48,13 +55,17 @@ async function parse(text: string, source: string, folder: string) {
         ...cluster,
         caFile: absolute(cluster.caFile),
       })),
-      users: newUsers(file.users, options).map((user) => ({
-        ...user,
-        folder,
-        certFile: absolute(user.certFile),
-        keyFile: absolute(user.keyFile),
-        tokenFile: absolute(file.users?.find(({ name }) => name === user.name)?.user?.tokenFile),
-      })),
+      users: newUsers(file.users, options).map((user) => {
+        const written = file.users?.find(({ name }) => name === user.name)?.user;
+        return {
+          ...written,
+          ...user,
+          folder,
+          certFile: absolute(user.certFile),
+          keyFile: absolute(user.keyFile),
+          tokenFile: absolute(written?.tokenFile),
+        };
+      }),
     };
   } catch {
     // The parser's message quotes the file, which holds keys.

@@ -1,10 +1,11 @@
 import pMap from 'p-map';
 import { readPublished } from '../../config/published.ts';
-import { examine, type Finding, finding } from '../../engine/examination.ts';
+import { examine } from '../../engine/examination.ts';
+import { finding } from '../../engine/step/inspection.ts';
 import { type Sizes, terraformAdvice } from '../../import/advice.ts';
 import { Failure, type FailureKind, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
-import { canonical, PLAIN_QUESTION } from '../../rollout/index.ts';
+import { canonical, type Finding, PLAIN_QUESTION } from '../../rollout/index.ts';
 import { checkPins, type Estate, openEstate, whoIs } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';

@@ -15,6 +15,7 @@ import {
   QUICKEST_POLL_MS,
   type Request,
   SECOND_MS,
+  stopsHarm,
   withinReadRate,
 } from '../../rollout/index.ts';
 import { claimSlot } from '../store/fleet.ts';
@@ -22,6 +23,7 @@ import { type Loaded, loadRecord, saveRecord, updateRecord } from '../store/reco
 import { refuseVanished } from '../store/recovery.ts';
 import { gistOf, updateSpare } from '../store/spare.ts';
 import { act } from './act.ts';
+import { answerExamination } from './inspection.ts';
 import { observe } from './observe.ts';
 import { flush, needsFlush } from './outbox.ts';
 
@@ -148,6 +150,10 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   if (stored.lease && clock.now() < stored.lease.until)
     return again(stored, Math.min(SECOND_MS, stored.lease.until - clock.now()));
   if (!stored.rollout && needsFlush(stored)) return again(await flushed(site, run, stored), 0);
+
+  const examination = stored.requests.find(({ kind }) => kind === 'examine');
+  if (examination && !stored.requests.some(stopsHarm))
+    return again(await answerExamination(site, stored, examination), 0);
 
   const record = { ...stored, lease: undefined, requests: requestsWith(stored, request) };
   if (!record.rollout) {

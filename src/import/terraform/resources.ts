@@ -1,3 +1,4 @@
+import { NO_REIMAGING } from '../advice.ts';
 import type { Draft } from '../draft.ts';
 import type { Ambient } from '../inputs.ts';
 import { autoScalingGroup, eksNodeGroup } from '../pools/aws.ts';
@@ -51,14 +52,18 @@ function translate({ type, name, values, provider }: Resource, all: readonly Res
     const attached = all.filter(
       (other) => other.type === EXTENSION && follow(other.values.virtual_machine_scale_set_id)?.name === values.name,
     );
-    return [
-      scaleSet(
-        settings,
-        around,
-        follow,
-        attached.map((extension) => extension.values),
-      ),
-    ];
+    const draft = scaleSet(
+      settings,
+      around,
+      follow,
+      attached.map((extension) => extension.values),
+    );
+    const features = provider.block('features').block('virtual_machine_scale_set');
+    const reimages = ['roll_instances_when_required', 'reimage_on_manual_upgrade'].some(
+      (key) => features.flag(key) !== false,
+    );
+    if (reimages && /_(linux|windows)_/.test(type)) draft.drop.push(NO_REIMAGING);
+    return [draft];
   }
   switch (type) {
     case 'aws_autoscaling_group':

@@ -93,6 +93,7 @@ export function caveatsOf({ pool, cluster, clusterError, blindSpots }: Observati
   const undrained = !pool.upgrade && !cluster && clusterError === undefined;
   return [
     ...(undrained ? [NOTHING_IS_DRAINED] : []),
+    ...(pool.caveats ?? []),
     ...[...blindSpots, ...(pool.blindSpots ?? [])].map(describeBlindSpot),
   ];
 }

@@ -15,6 +15,7 @@ const WAITS = {
   stalledSince: undefined,
   launchError: undefined,
   surgeLimit: undefined,
+  surgeTaken: undefined,
   zoneDraws: undefined,
   podScan: { cursor: '', hard: {} },
 } satisfies Partial<Work>;

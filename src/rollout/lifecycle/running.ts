@@ -22,6 +22,7 @@ import { giveUpCommand, goalOf, hasChangedPool, isPartial, type Rollout, withWor
 import { withOwnerSeen } from './ending.ts';
 import type { LifecycleEvent } from './events.ts';
 import { exhaustedWrite, haltForWrite, namingFailedWrite } from './failing-writes.ts';
+import { lostSurge, surgeTakenAfter } from './lost-surge.ts';
 import { asSeenBy, forcedWayOut, withPlace } from './place.ts';
 import { caveatsOf } from './preflight.ts';
 import { steer } from './steering.ts';
@@ -87,7 +88,7 @@ function obstacles(
       { kind: 'obstacle', cause: 'conflict', text: withWayOut(pool.conflict, `Then run: noderoll resume ${poolName}`) },
     ];
   }
-  const exhausted = exhaustedWrite(rollout, poolName, now);
+  const exhausted = exhaustedWrite(rollout, poolName, now) ?? lostSurge(rollout, poolName);
   if (exhausted) return [exhausted];
   if (verdict.kind !== 'blind' || now - (rollout.health.blindSince ?? now) < verdict.patienceMs) return [];
   const givingUp =
@@ -202,8 +203,13 @@ export function stepRollout(record: PoolRecord, stored: Rollout, read: Observati
 
   // Observe: whose capacity is it, and what does the owner ask for?
   const owner = ownerIntentOf(record, pool, observation.floating);
-  const { ledger, agrees, resized } = reconcile(before.work.ledger, pool, readAt);
-  const booked = withWork(before, { ledger, operations: pool.operations });
+  const reconciled = reconcile(before.work.ledger, pool, readAt);
+  const { ledger, agrees, resized } = reconciled;
+  const booked = withWork(before, {
+    ledger,
+    operations: pool.operations,
+    surgeTaken: surgeTakenAfter(before, reconciled),
+  });
   // While the ledger is in doubt, only a removal that is known to have landed shows a change.
   const removedOne = Object.values(ledger.removed).some(({ confirmed }) => confirmed);
   const changedPool = agrees ? hasChangedPool(booked) : booked.work.changedPool || removedOne;

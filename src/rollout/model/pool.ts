@@ -124,6 +124,8 @@ export interface PoolView extends PoolHead {
   readonly operations: readonly Json[];
   /** What was asked for, and we were not allowed to read. */
   readonly blindSpots?: readonly BlindSpot[] | undefined;
+  /** What a rollout risks on this pool, a sentence each. */
+  readonly caveats?: readonly string[] | undefined;
   /** Present when the provider replaces the nodes. */
   readonly upgrade?: UpgradeView | undefined;
 }

@@ -25,12 +25,22 @@ const requestSchema = z.object({
 });
 export type Request = z.infer<typeof requestSchema>;
 
+const findingSchema = z.object({
+  check: z.string(),
+  result: z.enum(['ok', 'failed', 'unknown']),
+  /** For a failure, with its fix. */
+  text: z.string(),
+});
+export type Finding = z.infer<typeof findingSchema>;
+
 const answerSchema = z.object({
   request: z.string(),
   outcome: z.enum(['started', 'up-to-date', 'refused', 'done']),
   reason: z.string(),
   rollout: z.string().optional(),
   revision: revisionNameSchema.optional(),
+  /** For `doctor`. Absent where an earlier release answered. */
+  findings: z.array(findingSchema).optional(),
 });
 export type Answer = z.infer<typeof answerSchema>;
 

@@ -101,6 +101,8 @@ export const workSchema = fields({
   /** Since when nothing is in flight and nothing can begin. */
   stalledSince: time.optional(),
   launchError: z.string().optional(),
+  /** How often someone else has taken surge away since `done` nodes were replaced. */
+  surgeTaken: fields({ times: z.int(), done: z.int() }).optional(),
   /** Where the cloud turns down a whole resize for want of room: the most surge to ask for. */
   surgeLimit: z.int().optional(),
 });

@@ -194,8 +194,11 @@ describe.skipIf(!moto)('AWS', () => {
     await iam.putRolePolicy({ RoleName: 'operator', PolicyName: 'pools', PolicyDocument: JSON.stringify(policy) });
     await aws.group({ name: 'untagged', size: 0, tags: { noderoll: 'no' } });
     const lacks = async (name) => (await cloud.pool(specOf(name, { address: { roleArn: Role.Arn } }))).lacks();
-    expect(await lacks('prod-workers')).toEqual(['autoscaling:UpdateAutoScalingGroup']);
-    expect(await lacks('untagged')).toHaveLength(6);
+    expect(await lacks('prod-workers')).toEqual([
+      'autoscaling:UpdateAutoScalingGroup',
+      expect.stringMatching(/^ec2:RunInstances on arn:aws:ec2:.*launch-template\/lt-/),
+    ]);
+    expect(await lacks('untagged')).toHaveLength(7);
     aws.fault({ action: 'SimulatePrincipalPolicy', code: 'AccessDenied', status: 403 });
     expect(await lacks('untagged')).toBeUndefined();
   });

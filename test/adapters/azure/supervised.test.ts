@@ -234,7 +234,7 @@ describe('a scale set in Rolling mode', () => {
 describe('an AKS agent pool', () => {
   const [OLD, NEW] = ['202601.05.0', '202602.10.0'];
   async function supervise(policy, options) {
-    const aks = azure.agentPool(`shop${++serial}`, { size: 4, bootMs: 30_000, ...options });
+    const aks = azure.agentPool(`shop${++serial}`, { size: 4, bootMs: 30_000, osChannel: 'None', ...options });
     return { aks, ...(await siteOn(azure, await specFrom({ aks: { agentPool: aks.id }, health, ...policy }))) };
   }
   const autoscaled = { properties: { enableAutoScaling: true, minCount: 1, maxCount: 9 } };

@@ -82,7 +82,8 @@ describe.each([
     ]);
     cluster.addPool({ name: 'nap-later', version: OLD, autoprovisioned: true });
     expect(await pool.differences()).toEqual([]);
-    expect(cluster.operations.filter(({ fields }) => fields.operationType === 'UPGRADE_NODES')).toEqual([]);
+    const groups = [...cluster.pools.values()].flatMap((one) => one.groups);
+    expect([groups.length > 0, groups.flatMap((group) => [...group.departures.keys()])]).toEqual([true, []]);
   });
 
   it('is upgraded', async () => {

@@ -127,6 +127,7 @@ it('names the permissions that it lacks, or says that it cannot tell', async () 
   const gcp = await virtualGcp();
   const group = gcp.addGroup({ name: 'web', autoscaler: {} });
   gcp.grant('ada', [
+    'compute.instanceTemplates.get',
     'compute.instanceGroupManagers.get',
     'compute.instanceGroupManagers.update',
     'compute.disks.create',

@@ -3,16 +3,19 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { ElasticLoadBalancingV2 } from '@aws-sdk/client-elastic-load-balancing-v2';
+import { IAM } from '@aws-sdk/client-iam';
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import { parseAllDocuments, parseDocument } from 'yaml';
-import { SUPERVISING } from '../../rigs/aws/role.ts';
+import { parseAllDocuments } from 'yaml';
+import { rolesIn, SUPERVISING } from '../../rigs/aws/role.ts';
 import { startKubernetes, until } from '../../rigs/kubernetes/index.ts';
 import { ACCOUNT, envelope, eventsOf, groupUpdated, parameterChanged } from '../../rigs/moto/events.ts';
 import { moto, startMoto } from '../../rigs/moto/index.ts';
 import { programs } from '../../rigs/programs.ts';
-import { BUCKET, deploy } from './deployment.ts';
-import { FUNCTIONS, root } from './package.ts';
+import { deploy } from './deployment.ts';
+import { root } from './package.ts';
+
+const MANAGED = [{ Key: 'noderoll', Value: 'managed' }];
 
 /** Allowed although no function calls them. */
 const IMPLICIT = {
@@ -20,6 +23,7 @@ const IMPLICIT = {
   'iam:PassRole': "likewise, for the template's instance profile",
   'ec2:CreateTags': 'likewise, for its tags; and EC2 checks it for the tags of a pin template',
   's3:ListBucket': 'without it, S3 answers 403 for an object that does not exist',
+  'kms:Decrypt': "Secrets Manager uses a customer's key as the caller",
   'sqs:SendMessage': 'Lambda sends a failed event to the dead-letter queue as the function',
   'logs:CreateLogStream': "Lambda writes the function's output",
   'logs:PutLogEvents': "Lambda writes the function's output",
@@ -50,6 +54,7 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
     deployment = await deploy(aws);
     await new SecretsManager(aws.direct).createSecret({
       Name: 'kubeconfig',
+      Tags: MANAGED,
       SecretString: readFileSync(cluster.kubeconfig, 'utf8'),
     });
     workers = await addPool('workers', { size: 4 }, { kubernetes: { secret: 'kubeconfig' } });
@@ -265,6 +270,7 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
       { version: '1', quota: 3 },
       { follow: { image: '/images/followed' }, health: { bootTimeout: '1m' } },
     );
+    await aws.ec2.createTags({ Resources: [follower.templateId], Tags: MANAGED });
     const floating = await addPool('floating', { parameter: '/images/floating' });
     const warm = await addPool(
       'warm',
@@ -312,6 +318,35 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
     expect((await floating.describe()).LaunchTemplate.LaunchTemplateName).toMatch(/^noderoll-pin-floating-/);
   });
 
+  it('checks its own permissions for doctor, those of a rollback included, and changes nothing', async () => {
+    const iam = new IAM(aws.direct);
+    const { Role } = await iam.createRole({ RoleName: 'workhorse', AssumeRolePolicyDocument: '{}' });
+    await iam.createInstanceProfile({ InstanceProfileName: 'workhorse' });
+    await iam.addRoleToInstanceProfile({ InstanceProfileName: 'workhorse', RoleName: 'workhorse' });
+    await addPool('passing', { data: { IamInstanceProfile: { Name: 'workhorse' } } });
+    await addPool('unreachable', {}, { kubernetes: { context: 'laptop' } });
+    await deployment.apply(pools);
+    const from = aws.calls.length;
+    const findings = async (pool) => {
+      const [{ findings: all }] = JSON.parse((await deployment.cli('doctor', pool, '--json')).stdout).pools;
+      return Object.fromEntries(all.map(({ check, result, text }) => [check, `${result}: ${text}`]));
+    };
+    const [sound, passing, unreachable] = await Promise.all(['workers', 'passing', 'unreachable'].map(findings));
+    expect(sound).toMatchObject({
+      permissions: expect.stringMatching(/^ok/),
+      kubernetes: expect.stringMatching(/^ok/),
+      sight: expect.stringMatching(/^ok: the deployed function/),
+    });
+    expect(passing.permissions).toContain(`failed: Not allowed: iam:PassRole on ${Role.Arn}.\n  Run noderoll infra`);
+    expect(unreachable.sight).toMatch(/^failed: Cannot read the kubeconfig/);
+    const writes = aws.calls
+      .slice(from)
+      .filter(({ service, action }) => !['s3', 'states'].includes(service) && !/^(Describe|Get|Simulate)/.test(action));
+    expect(writes).toEqual([]);
+    delete pools.unreachable;
+    await deployment.quiet();
+  });
+
   it('lets the sweep begin a repair, and names an EKS cluster that is not there', async () => {
     const ailing = await addPool('ailing', { size: 6 }, { repair: { gracePeriod: '1ms' } });
     await addPool('lost', { size: 1 }, { repair: {}, kubernetes: { eks: 'gone' } });
@@ -342,46 +377,28 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
   });
 
   it('has IAM policies that allow each call of these runs, and nothing else', () => {
-    const { Resources } = deployment.template;
-    const statementsOf = ({ PolicyDocument }) => PolicyDocument.Statement.map((one) => one['Fn::If']?.[1] ?? one);
     const actionsOf = (policies) =>
-      policies.flatMap(statementsOf).flatMap(({ Effect, Action }) => (Effect === 'Allow' ? Action : []));
-    const allowed = Object.fromEntries(
-      Object.entries(FUNCTIONS).map(([name, logical]) => {
-        const { ManagedPolicyArns, Policies = [] } = Resources[`${logical}Role`].Properties;
-        return [name, actionsOf([...ManagedPolicyArns.map(({ Ref }) => Resources[Ref].Properties), ...Policies])];
-      }),
+      policies
+        .flatMap(({ policy }) => policy.Statement)
+        .flatMap(({ Effect, Action }) => (Effect === 'Allow' ? Action : []));
+    const roles = { ...deployment.roles, ...rolesIn(deployment.template, { VpcId: 'vpc-1' }) };
+    const used = new Set(
+      aws.calls.flatMap(({ key, service, action }) => (key === 'testing' ? [] : `${service}:${action}`)),
     );
-    const poolRole = parseDocument(readFileSync(join(root, 'infra/aws/pool-role.yml'), 'utf8')).toJS();
-    allowed.assumed = actionsOf(poolRole.Resources.PoolRole.Properties.Policies);
-
-    const calls = aws.calls.filter(({ key }) => key !== 'testing');
-    const nameOf = ({ service, action }) => `${service}:${action}`;
-    const refused = calls.filter((call) => !(allowed[call.key] ?? allowed.assumed).includes(nameOf(call)));
-    expect([...new Set(refused.map((call) => `${call.key} ${nameOf(call)}`))]).toEqual([]);
-    const used = new Set(calls.map(nameOf));
     const unused = new Set(
-      Object.values(allowed)
-        .flat()
+      Object.values(roles)
+        .flatMap(actionsOf)
         .filter((action) => !used.has(action)),
     );
+    expect(deployment.denied).toEqual([]);
     // test/adapters/aws/supervised.test.ts makes the calls of supervised pools, under the step's role.
     expect([...unused].sort()).toEqual([...Object.keys(IMPLICIT), ...SUPERVISING].sort());
-
-    const objects = calls.filter(({ service }) => service === 's3');
-    expect(objects.filter(({ params }) => !params.path.startsWith(`/${BUCKET}/`))).toEqual([]);
-    expect(
-      objects.filter(({ action, params }) => action === 'PutObject' && params.path.endsWith('/config.json')),
-    ).toEqual([]);
-    const forPools = actionsOf([Resources.LookPolicy.Properties, Resources.ChangePolicy.Properties]);
-    expect([...allowed.assumed, 'sts:AssumeRole'].sort()).toEqual(forPools.sort());
-    const changes = [Resources.LookPolicy, Resources.ChangePolicy]
-      .flatMap(({ Properties }) => statementsOf(Properties))
-      .filter(({ Action }) =>
-        [Action].flat().some((action) => !/:(Describe|Get|List|AssumeRole)/.test(action) && !IMPLICIT[action]),
-      );
-    expect(changes).toHaveLength(5);
-    for (const { Condition } of changes) expect(JSON.stringify(Condition)).toMatch(/Tag\/noderoll":"managed"/);
+    const ownAccount = /^(s3|states|logs|sts):|NetworkInterface|PrivateIp|Subnets/;
+    expect(actionsOf(roles.Pool).sort()).toEqual(
+      actionsOf(roles.Step)
+        .filter((action) => !ownAccount.test(action))
+        .sort(),
+    );
   });
 
   it('has RBAC that allows each call of these runs, and nothing else', () => {

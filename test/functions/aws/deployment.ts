@@ -11,9 +11,11 @@ import { loadConfig } from '../../../src/config/load.ts';
 import { publish } from '../../../src/config/published.ts';
 import { adoptPool, listHistory, readRecord } from '../../../src/engine/index.ts';
 import { connect } from '../../../src/wiring/sites.ts';
+import { rolesIn, shippedRoles } from '../../rigs/aws/role.ts';
 import { BIN } from '../../rigs/cli.ts';
 import { until } from '../../rigs/kubernetes/index.ts';
 import { ACCOUNT, REGION } from '../../rigs/moto/events.ts';
+import { guard } from '../../rigs/moto/guard.ts';
 import { deployStateMachine } from '../../rigs/moto/state-machine.ts';
 import { FUNCTIONS, packageInto, root } from './package.ts';
 
@@ -27,7 +29,7 @@ function environmentOf({ Properties }) {
   );
 }
 
-async function host(entry, env, lines) {
+export async function host(entry, env, lines) {
   const child = fork(new URL('host.mjs', import.meta.url), [pathToFileURL(entry).href], {
     env,
     execArgv: [],
@@ -57,6 +59,8 @@ export async function deploy(aws) {
   const folder = mkdtempSync(join(tmpdir(), 'noderoll-aws-'));
   const packaged = await packageInto(folder, aws.env);
   const state = await aws.bucket(BUCKET);
+  const roles = { ...shippedRoles(), ...rolesIn(packaged.template) };
+  const denied = guard(aws, () => roles);
   const lines = [];
   const functions = {};
   for (const [name, logical] of Object.entries(FUNCTIONS)) {
@@ -78,6 +82,8 @@ export async function deploy(aws) {
     ...packaged,
     ...functions,
     machine,
+    roles /** The calls that IAM would have refused. */,
+    denied,
     /** What the functions have logged. */
     lines,
     write(pools) {

@@ -26,8 +26,14 @@ it('has a role with no wildcard and no action that the adapter does not name', (
     );
   const named = (action) => code.includes(action) || code.includes(action.replace(/(?<=networkInterfaces)\/read$/, ''));
   expect(ROLE.calls.filter((action) => !named(action))).toEqual([]);
-  expect(ROLE.linked.filter((action) => !/\/(join\/action|read)$/.test(action))).toEqual([]);
+  expect(ROLE.linked.filter((action) => !/\/(join\w*\/action|read)$/.test(action))).toEqual([]);
   expect(JSON.stringify(ROLE)).not.toContain('*');
+});
+
+it('names one release of durable-functions, since the orchestrator imports a file that it does not export', () => {
+  expect(JSON.parse(readFileSync(join(root, 'package.json'))).devDependencies['durable-functions']).toMatch(
+    /^\d+\.\d+\.\d+$/,
+  );
 });
 
 describe.skipIf(!programs('bicep'))('the deployment', () => {
@@ -59,6 +65,12 @@ describe.skipIf(!programs('bicep'))('the deployment', () => {
     expect(warnings).toBe('');
   });
 
+  it('refers to the events module only where it is deployed', () => {
+    const { topicId } = Object.values(template.resources).find(({ name }) => name.includes('-alerts')).properties
+      .parameters;
+    expect(JSON.stringify(topicId)).toMatch(/if\(parameters\('events'\), .*reference\(/);
+  });
+
   it('gives its role the actions that the rig allows', () => {
     expect(Object.values(template.variables)).toContainEqual(ROLE);
     const [{ permissions }] = all('Microsoft.Authorization/roleDefinitions').map(({ properties }) => properties);
@@ -73,7 +85,10 @@ describe.skipIf(!programs('bicep'))('the deployment', () => {
     ].map((type) => all(`Microsoft.${type}`));
     expect(app.properties).toMatchObject({ virtualNetworkSubnetId: "[parameters('subnetId')]", httpsOnly: true });
     expect(storage.properties).toMatchObject({ allowSharedKeyAccess: false, allowBlobPublicAccess: false });
-    expect(rule.properties).toMatchObject({ protocol: 'Tcp', destinationPortRange: "[string(parameters('port'))]" });
+    expect(rule.properties).toMatchObject({
+      protocol: 'Tcp',
+      destinationPortRanges: expect.stringContaining("parameters('ports')"),
+    });
     expect(template.parameters.healthPort.defaultValue).toBe(10256);
     expect(JSON.stringify(template)).not.toMatch(/listKeys/i);
   });

@@ -51,6 +51,14 @@ describe.skipIf(!installed)('the Terraform module', () => {
     expect(await tofu('fmt', '-check')).toBe('');
   });
 
+  it('makes one function before the others, and the alert on the new log metric after them', async () => {
+    const graph = await tofu('graph');
+    const edges = [...graph.matchAll(/"\[root\] (\S+) \(expand\)" -> "\[root\] (\S+) \(expand\)"/g)];
+    const needs = (from) => edges.flatMap(([, one, other]) => (one === from ? [other, ...needs(other)] : []));
+    expect(needs('google_cloudfunctions2_function.function')).toContain('google_cloudfunctions2_function.trigger');
+    expect(needs('google_monitoring_alert_policy.sweep')).toContain('google_cloudfunctions2_function.function');
+  });
+
   it('plans the roles that the other tests run under, triggers that we understand, and the firewall rule', async () => {
     const variables = {
       project: 'acme',
@@ -76,14 +84,17 @@ describe.skipIf(!installed)('the Terraform module', () => {
       ),
       ...all('storage_bucket_iam_member').flatMap(({ index }) => (index === holder ? roles.state : [])),
     ];
-    expect(heldBy('trigger').sort()).toEqual(ROLES.trigger.toSorted());
-    expect([...heldBy('step'), 'secretmanager.versions.access'].sort()).toEqual(ROLES.step.toSorted());
+    expect(all('service_account_iam_member')).toHaveLength(2);
+    const actAs = 'iam.serviceAccounts.actAs';
+    expect([...heldBy('trigger'), actAs].sort()).toEqual(ROLES.trigger.toSorted());
+    expect([...heldBy('step'), actAs, 'secretmanager.versions.access'].sort()).toEqual(ROLES.step.toSorted());
     expect(all('secret_manager_secret_iam_member')).toHaveLength(1);
 
     const methods = all('eventarc_trigger').map(
       ({ values }) => values.matching_criteria.find((one) => one.attribute === 'methodName').value,
     );
     expect(new Set(methods).size).toBe(12);
+    expect(new Set(all('eventarc_trigger').map(({ values }) => values.location))).toEqual(new Set(['global']));
     for (const methodName of methods) {
       const data = { protoPayload: { methodName, resourceName: 'projects/acme/x' } };
       expect(readEvent({ type: 'google.cloud.audit.log.v1.written', data }).kind).not.toBe('nothing');

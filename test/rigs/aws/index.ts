@@ -5,7 +5,7 @@ import { Timeline } from '../../../src/simulator/timeline.ts';
 import { REGION } from '../moto/events.ts';
 import { Ec2 } from './ec2.ts';
 import { NodeGroup } from './node-group.ts';
-import { allows } from './role.ts';
+import { allows, arnOf, groupArn, parameterArn, shippedRoles, tagContext } from './role.ts';
 import { ScalingGroup } from './scaling-group.ts';
 import { parseQuery, refusal, toXml } from './wire.ts';
 
@@ -39,6 +39,15 @@ function callOf({ method, url, headers }, body) {
   return { who, service, action, params };
 }
 
+const ROLES = shippedRoles();
+
+function resourcesOf(service, action, params) {
+  if (service === 'ssm') return params.Names.map(parameterArn);
+  if (service === 'eks') return [arnOf('eks', `nodegroup/shop/${params.nodegroupName}/1234`)];
+  if (action.startsWith('Describe')) return ['*'];
+  return [service === 'ec2' ? arnOf('ec2', 'launch-template/lt-1') : groupArn(params.AutoScalingGroupName)];
+}
+
 function encode({ service, action }, answer, error) {
   if (service === 'eks' || service === 'ssm') return JSON.stringify(error ?? answer);
   const fault = error && { Error: { Code: error.code, Message: error.message } };
@@ -62,7 +71,7 @@ export async function startAws() {
     }),
   };
 
-  function perform({ who, service, action, params }) {
+  async function perform({ who, service, action, params }) {
     const { AutoScalingGroupName, nodegroupName } = params;
     const target = {
       eks: nodeGroups.get(nodegroupName),
@@ -71,7 +80,15 @@ export async function startAws() {
       ssm: ec2,
     }[service];
     if (!target) throw refusal('ResourceNotFoundException', `No node group found for name: ${nodegroupName}.`, 404);
-    if (who !== 'admin' && !allows(who, `${service}:${action}`, target.tags ?? TAGS))
+    const request = {
+      action: `${service}:${action}`,
+      context: action === 'CreateLaunchTemplate' ? tagContext(TAGS, 'aws:RequestTag') : tagContext(target.tags ?? TAGS),
+    };
+    const verdicts =
+      who === 'admin'
+        ? []
+        : resourcesOf(service, action, params).map((resource) => allows(ROLES[who], { ...request, resource }));
+    if ((await Promise.all(verdicts)).includes(false))
       throw refusal('AccessDenied', `${who} is not authorized to perform ${service}:${action}`, 403);
     return target[action](params);
   }
@@ -80,7 +97,7 @@ export async function startAws() {
     const call = callOf(request, await text(request));
     calls.push(call);
     try {
-      const answer = perform(call);
+      const answer = await perform(call);
       const lost = faults.findIndex(({ action, drop }) => drop && action === call.action);
       if (lost < 0) return response.end(encode(call, answer));
       faults.splice(lost, 1);

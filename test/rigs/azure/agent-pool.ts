@@ -15,8 +15,8 @@ export class AgentPool {
   recent = [];
   channel = 'none';
 
-  constructor(azure, cluster, { size = 3, properties, kubeconfig, bootMs } = {}) {
-    Object.assign(this, { azure, cluster, kubeconfig, count: size });
+  constructor(azure, cluster, { size = 3, properties, kubeconfig, bootMs, osChannel = 'NodeImage' } = {}) {
+    Object.assign(this, { azure, cluster, kubeconfig, count: size, osChannel });
     this.clusterId = `${azure.groupId}/providers/Microsoft.ContainerService/managedClusters/${cluster}`;
     this.id = `${this.clusterId}/agentPools/apps`;
     this.nodeGroup = `MC_${azure.groupId.split('/').at(-1)}_${cluster}_westeurope`;
@@ -99,7 +99,8 @@ export class AgentPool {
       this.count = count;
       this.set.group.resize(count);
     }
-    if (offered) this.upgrade(orchestratorVersion, build);
+    // Under that channel the old image may not come back, and the PUT resumes the upgrade like any other.
+    if (offered) this.upgrade(orchestratorVersion, this.osChannel === 'NodeImage' ? this.build : build);
     else if (orchestratorVersion !== this.kubernetes) this.upgrade(orchestratorVersion);
     else if (this.state !== 'Succeeded') this.upgrade(this.kubernetes, this.build);
     else {
@@ -130,7 +131,7 @@ export class AgentPool {
         type: 'VirtualMachineScaleSets',
         orchestratorVersion: this.kubernetes,
         currentOrchestratorVersion: this.kubernetes,
-        nodeImageVersion: `${FAMILY}-${this.build}`,
+        nodeImageVersion: [FAMILY, this.build, this.patchedOn].filter(Boolean).join('-'),
         provisioningState: this.state,
         status: this.state === 'Failed' ? { provisioningError: error } : undefined,
       },
@@ -154,7 +155,7 @@ export class AgentPool {
   clusterResource() {
     const properties = {
       nodeResourceGroup: this.nodeGroup,
-      autoUpgradeProfile: { upgradeChannel: this.channel },
+      autoUpgradeProfile: { upgradeChannel: this.channel, nodeOSUpgradeChannel: this.osChannel },
       agentPoolProfiles: [{ name: 'apps', count: this.count }],
     };
     return { id: this.clusterId, name: this.cluster, location: 'westeurope', properties };

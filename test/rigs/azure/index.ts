@@ -14,6 +14,7 @@ import { AgentPool } from './agent-pool.ts';
 import { startAzurite } from './azurite.ts';
 import { certificateIn } from './certificate.ts';
 import { GalleryImage } from './gallery.ts';
+import { linkedActions } from './needs.ts';
 import { Refusal, throttle } from './refusal.ts';
 import { routesOf } from './routes.ts';
 import { ScaleSet } from './scale-set.ts';
@@ -94,6 +95,9 @@ export async function startAzure({ speed, storage = false, ports = false } = {})
     managedImages: [],
     agentPools: [],
     secrets: [],
+    autoscaleSettings: [],
+    /** Virtual networks, security groups and system topics, as Resource Manager shows them. */
+    resources: [],
     apps: [],
     operations: [],
     /** What Event Grid would deliver, in its own schema. */
@@ -190,7 +194,13 @@ export async function startAzure({ speed, storage = false, ports = false } = {})
     if (aud !== (action ? 'https://management.azure.com' : 'https://vault.azure.net')) {
       throw new Refusal(401, 'InvalidAuthenticationTokenAudience', 'The access token has the wrong audience.');
     }
-    if (action && (!azure.allowed.some((one) => one === action || one === '*') || azure.denied.includes(action))) {
+    const isDenied = (name) => !azure.allowed.some((one) => one === name || one === '*') || azure.denied.includes(name);
+    const linked = action && !isDenied(action) && linkedActions(request.body).find(isDenied);
+    if (linked) {
+      const words = `The client has permission to perform action '${action}'; however, it does not have permission to perform action(s) '${linked}' on the linked scope(s).`;
+      throw new Refusal(403, 'LinkedAuthorizationFailed', words);
+    }
+    if (action && isDenied(action)) {
       throw new Refusal(
         403,
         'AuthorizationFailed',

@@ -260,6 +260,45 @@ export function routesOf(azure) {
 
     [
       'GET',
+      '(.*)/providers/Microsoft.Insights/autoscalesettings',
+      'Microsoft.Insights/AutoscaleSettings/Read',
+      (request, scope) =>
+        page(
+          request,
+          azure.autoscaleSettings.filter(({ id }) => id.toLowerCase().startsWith(scope.toLowerCase())),
+        ),
+      'unlisted',
+    ],
+    [
+      'PATCH',
+      '(.*/Microsoft.Insights/autoscalesettings/[^/]+)',
+      'Microsoft.Insights/AutoscaleSettings/Write',
+      ({ body: { properties } }, id) => {
+        if (!properties.profiles) throw new Refusal(400, 'InvalidRequest', 'The profiles are required.');
+        return { body: Object.assign(find(azure.autoscaleSettings, id), { properties }) };
+      },
+      'unlisted',
+    ],
+    ...['virtualNetworks', 'networkSecurityGroups'].map((type) => [
+      'GET',
+      `(.*/Microsoft.Network/${type}/[^/]+)`,
+      `Microsoft.Network/${type}/read`,
+      (_, id) => ({ body: find(azure.resources, id) }),
+      'unlisted',
+    ]),
+    [
+      'GET',
+      '.*/providers/Microsoft.EventGrid/systemTopics',
+      'Microsoft.EventGrid/systemTopics/read',
+      (request) =>
+        page(
+          request,
+          azure.resources.filter(({ id }) => id.includes('/systemTopics/')),
+        ),
+      'unlisted',
+    ],
+    [
+      'GET',
       '(.*/Microsoft.KeyVault/vaults/[^/]+/secrets/[^/]+)',
       'Microsoft.KeyVault/vaults/secrets/read',
       (_, id) => ({ body: { properties: { secretUri: `${azure.url}/secrets/${find(azure.secrets, id).name}` } } }),

@@ -177,6 +177,10 @@ export class ScaleSet {
       throw new Refusal(409, 'OperationNotAllowed', words);
     }
     const next = merged(this.properties, properties);
+    const { imageReference, osDisk } = properties.virtualMachineProfile?.storageProfile ?? {};
+    // Seen in 2020 and 2021 (azure-rest-api-specs#13164). An owner's tool sends the disks along, as Terraform does.
+    if (imageReference && !osDisk && ifMatch)
+      next.virtualMachineProfile.storageProfile.osDisk = { createOption: 'FromImage' };
     const { mode, rollingUpgradePolicy } = next.upgradePolicy;
     const { extensionProfile, networkProfile } = next.virtualMachineProfile;
     const watched =
@@ -215,6 +219,30 @@ export class ScaleSet {
       this.roll();
     const error = unmet > 0 ? { code: 'AllocationFailed', message: ALLOCATION } : undefined;
     return this.#operation('update', grows > 0 ? (this.options.bootMs ?? 90_000) / 2 : 3000, 'write', error);
+  }
+
+  /** An update that leaves the profile as it is may move its time all the same, as azure-cli's recordings show. */
+  touch() {
+    this.stamp = Math.max(this.azure.now(), this.stamp + 1000);
+    this.sync();
+  }
+
+  /** Gives it an autoscale setting, which brings the capacity within its limits every minute. */
+  autoscale({ minimum, maximum, rules = [] }) {
+    const capacity = { minimum: `${minimum}`, maximum: `${maximum}`, default: `${minimum}` };
+    const setting = {
+      id: `${this.azure.groupId}/providers/Microsoft.Insights/autoscalesettings/${this.name}-hold`,
+      name: `${this.name}-hold`,
+      properties: { enabled: true, targetResourceUri: this.id, profiles: [{ name: 'default', capacity, rules }] },
+    };
+    const beat = () => {
+      const wanted = Math.max(minimum, Math.min(maximum, this.group.desired));
+      if (setting.properties.enabled && wanted !== this.group.desired) this.group.resize(wanted);
+      this.timeline.after(60_000, beat);
+    };
+    this.azure.autoscaleSettings.push(setting);
+    beat();
+    return setting;
   }
 
   /** The owner's change to the VM profile. */
@@ -343,17 +371,21 @@ export class ScaleSet {
     };
   }
 
-  /** A test sets `deallocated`, `protected` or `attached` on a machine. */
+  /** A test sets `deallocated`, `protected`, `attached` or `lastOperationFailed` on a machine. */
   vm(machine, withView) {
     const { id, name, vmId, host, instanceId } = this.identity(machine);
     const { image, husk, state } = machine;
-    const provisioningState = husk
-      ? 'Failed'
-      : ({ starting: machine.reimaged ? 'Updating' : 'Creating', leaving: 'Deleting' }[state] ?? 'Succeeded');
+    const provisioningState =
+      husk || machine.lastOperationFailed
+        ? 'Failed'
+        : ({ starting: machine.reimaged ? 'Updating' : 'Creating', leaving: 'Deleting' }[state] ?? 'Succeeded');
     const power = machine.deallocated ? 'deallocated' : state === 'starting' ? 'starting' : 'running';
-    const statuses = husk
-      ? [{ code: 'ProvisioningState/failed/AllocationFailed', level: 'Error', message: ALLOCATION }]
-      : [{ code: `ProvisioningState/${provisioningState.toLowerCase()}` }, { code: `PowerState/${power}` }];
+    const statuses = [
+      provisioningState === 'Failed'
+        ? { code: 'ProvisioningState/failed/AllocationFailed', level: 'Error', message: ALLOCATION }
+        : { code: `ProvisioningState/${provisioningState.toLowerCase()}` },
+      ...(husk ? [] : [{ code: `PowerState/${power}` }]),
+    ];
     const vmHealth = image.profile.extensionProfile && {
       status: { code: `HealthState/${portOf(machine) === 'ok' ? 'healthy' : 'unhealthy'}` },
     };

@@ -1,10 +1,9 @@
 import { addressIn } from '../network.ts';
 import { ApiError, notFound, paged } from './front.ts';
 import { lastOf, linkTo, ManagedGroup, merged, pathIn } from './managed-group.ts';
+import { checkKind, toMakeTemplate, toPatchGroup } from './needs.ts';
 
 const UUID = /^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/;
-/** Whoever gives a group a template must be able to make its machines. */
-const TO_LAUNCH = ['compute.instanceTemplates.useReadOnly', 'compute.instances.create', 'compute.disks.create'];
 
 const at = (pattern) => new RegExp(`^/compute/v1/${pattern}$`);
 const PLACE = 'projects/[^/]+/(?:global|regions/[^/]+|zones/[^/]+)';
@@ -26,6 +25,7 @@ export class Compute {
   healthChecks = new Map();
   operations = new Map();
   firewalls = [];
+  subnetworks = [];
   /** How long after its boot a machine passes a target pool's health check. */
   balancerMs = 0;
   #defects = new Map();
@@ -154,11 +154,11 @@ export class Compute {
     const group = (path) => this.find('groups', path);
     const change = (check) => (call, path) => this.#operate(call, path, () => check(group(path), call));
     const scaled = (path) => group(path.replace('autoscalers', 'instanceGroupManagers'));
-    const toPatch = ({ body }) => [
-      'compute.instanceGroupManagers.update',
-      ...(body.versions ? TO_LAUNCH : []),
-      ...(body.autoHealingPolicies ? ['compute.healthChecks.use'] : []),
-    ];
+    const toPatch = ({ body }, path) =>
+      toPatchGroup(
+        { ...group(path).fields, ...body },
+        body.versions && this.find('templates', pathIn(body.versions[0].instanceTemplate)),
+      );
     const members = ({ query }, path) => {
       const size = group(path).fields.listManagedInstancesResults === 'PAGINATED' ? this.pageSize : Infinity;
       return paged(group(path).members(), query, 'managedInstances', size);
@@ -213,16 +213,18 @@ export class Compute {
       ['POST', at(`${GROUP}/listManagedInstances`), 'compute.instanceGroupManagers.get', members],
       ['POST', at(`(${PLACE}/targetPools/[^/]+)/getHealth`), 'compute.targetPools.get', healthInPool],
       ['GET', at('projects/[^/]+/aggregated/instanceGroupManagers'), 'compute.instanceGroupManagers.list', everyGroup],
+      ['GET', at('projects/[^/]+/aggregated/subnetworks'), 'compute.subnetworks.list', () => ({ items: { 'regions/all': { subnetworks: this.subnetworks } } })],
+      ['GET', at('projects/[^/]+'), 'compute.projects.get', () => ({ defaultServiceAccount: '123456789-compute@developer.gserviceaccount.com' })],
       ['GET', at('projects/[^/]+/zones/([^/]+)/instances'), 'compute.instances.list', ({ query }, zone) => this.#inZone(zone, query, instance)],
       ['GET', at('projects/[^/]+/zones/([^/]+)/disks'), 'compute.disks.list', ({ query }, zone) => this.#inZone(zone, query, disk)],
       ['GET', at(`(${PLACE}/autoscalers/[^/]+)`), 'compute.autoscalers.get', (_call, path) => ({ selfLink: linkTo(path), ...scaled(path).autoscaler.fields })],
       ['PATCH', at(`(${PLACE})/autoscalers`), ['compute.autoscalers.update', 'compute.instanceGroupManagers.use'], patchAutoscaler],
       ['GET', at(`(${PLACE}/instanceTemplates/[^/]+)`), 'compute.instanceTemplates.get', (_call, path) => this.find('templates', path)],
-      ['POST', at(`(${PLACE}/instanceTemplates)`), ['compute.instanceTemplates.create', 'compute.images.useReadOnly'], insertTemplate],
+      ['POST', at(`(${PLACE}/instanceTemplates)`), ({ body }) => toMakeTemplate(body.properties), insertTemplate],
       ['GET', at(`(${PLACE}/images/family/[^/]+)`), 'compute.images.getFromFamily', (_call, path) => this.#image(path)],
       ['GET', at(`(${PLACE}/images/[^/]+)`), 'compute.images.get', (_call, path) => this.#image(path)],
       ['GET', at(`${PLACE}/images`), 'compute.images.list', images],
-      ['GET', at(`(${PLACE}/healthChecks/[^/]+)`), 'compute.healthChecks.get', (_call, path) => this.find('healthChecks', path)],
+      ['GET', at(`(${PLACE}/(?:health|httpHealth)Checks/[^/]+)`), (_call, path) => `${checkKind(path)}.get`, (_call, path) => this.find('healthChecks', path)],
       ['POST', at(`(${PLACE}/healthChecks)`), 'compute.healthChecks.create', insertCheck],
       ['GET', at(`${PLACE}/networks/[^/]+/getEffectiveFirewalls`), 'compute.networks.getEffectiveFirewalls', () => ({ firewalls: this.firewalls })],
       ['GET', at(`(${PLACE}/operations/[^/]+)`), operationPermission, (_call, path) => this.find('operations', path).fields],

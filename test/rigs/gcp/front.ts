@@ -44,6 +44,7 @@ export async function startFront(services, catchUp) {
   const routes = {
     ...services,
     cloudresourcemanager: [['POST', /^\/v1\/projects\/[^/]+:testIamPermissions$/, [], testPermissions]],
+    iam: [['POST', /^\/v1\/projects\/-\/serviceAccounts\/[^/]+:testIamPermissions$/, [], testPermissions]],
   };
 
   function perform(call) {

@@ -89,7 +89,7 @@ class NodePool {
     this.phase = 'CORDONING_BLUE_POOL';
     yield;
     this.phase = 'DRAINING_BLUE_POOL';
-    const batch = batchPercentage ? Math.ceil(batchPercentage * size) : (batchNodeCount ?? 1);
+    const batch = batchPercentage ? Math.max(1, Math.floor(batchPercentage * size)) : (batchNodeCount ?? 1);
     for (let drained = 0; batch > 0 && drained < size; drained += batch)
       yield* this.#sleep(msOf(batchSoakDuration) + 1);
     this.phase = 'NODE_POOL_SOAKING';
@@ -122,6 +122,8 @@ class NodePool {
   }
 
   rollback() {
+    if (this.upgradeSettings.blueGreenSettings?.autoscaledRolloutPolicy)
+      throw invalid('An autoscaled blue-green upgrade cannot be rolled back.');
     const pool = this;
     function* work() {
       if (!pool.unfinished) return;
@@ -144,7 +146,7 @@ class NodePool {
     const settings = upgradeSettings ? stored(upgradeSettings) : this.upgradeSettings;
     this.cluster.checkIdle();
     this.#become({ upgradeSettings: settings });
-    return nodeVersion ? this.upgrade(nodeVersion, imageType) : this.cluster.operate('UPDATE_CLUSTER', this);
+    return nodeVersion ? this.upgrade(nodeVersion, imageType) : this.cluster.operate('UPGRADE_NODES', this);
   }
 
   describe() {
@@ -177,6 +179,8 @@ export class Cluster {
   defects = {};
   /** When in an upgrade a node pool's `version` changes, which Google does not document: `early` or `late`. */
   versionChanges = 'late';
+  /** Whether a cancelled operation ends with no `error`, which Google does not document either. */
+  cancelsSilently = false;
   fields = {};
 
   constructor(compute, { name, location, ...options }) {
@@ -231,7 +235,8 @@ export class Cluster {
     fields.status = 'ABORTING';
     this.compute.timeline.after(Math.min(ABORT_MS, this.bootMs), () => {
       for (const group of owner.groups) group.dropExtra();
-      Object.assign(fields, { status: 'DONE', error: { code: 10, message: 'Operation was aborted.' } });
+      const error = this.cancelsSilently ? undefined : { code: 10, message: 'Operation was aborted.' };
+      Object.assign(fields, { status: 'DONE', error });
     });
     return {};
   }

@@ -76,7 +76,15 @@ export async function startGcp({ virtual = false, ...more } = {}) {
     };
     writeFileSync(credentials, JSON.stringify(account));
     const roots = { compute: 'compute/v1/', storage: 'storage/v1/' };
-    const services = ['compute', 'storage', 'container', 'workflowexecutions', 'cloudresourcemanager', 'secretmanager'];
+    const services = [
+      'compute',
+      'storage',
+      'container',
+      'workflowexecutions',
+      'cloudresourcemanager',
+      'secretmanager',
+      'iam',
+    ];
     const overrides = services.map((name) => [
       `CLOUDSDK_API_ENDPOINT_OVERRIDES_${name.toUpperCase()}`,
       `${front.url}/${name}/${roots[name] ?? ''}`,

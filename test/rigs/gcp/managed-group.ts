@@ -31,7 +31,7 @@ export class ManagedGroup {
   shortage = { code: 'QUOTA_EXCEEDED', message: "Quota 'CPUS' exceeded.  Limit: 24.0 in region us-central1." };
   #numbers = new WeakMap();
 
-  constructor(compute, { path, template, size, zones, autoscaler, bootMs, ...fields }) {
+  constructor(compute, { path, template, size, zones, autoscaler, bootMs, firstZones, ...fields }) {
     Object.assign(this, { compute, path, name: lastOf(path), regional: path.includes('/regions/') });
     const { timeline } = compute;
     const each = { fixed: zones.length };
@@ -44,7 +44,8 @@ export class ManagedGroup {
         return launch();
       }
     };
-    const options = { size, zones, rebalances: this.#redistributes(), bootMs: () => bootMs, terminateMs: bootMs / 3 };
+    const rebalances = this.#redistributes() && (!autoscaler || autoscaler.policy?.mode === 'OFF');
+    const options = { size, zones, firstZones, rebalances, bootMs: () => bootMs, terminateMs: bootMs / 3 };
     this.sim = new Machines(timeline, seeded(compute.groups.size + 1), options);
     this.sim.listeners.push({ leaving: (machine, why) => this.departures.set(this.nameOf(machine), why) });
     this.autoscaler = autoscaler && {
@@ -94,12 +95,17 @@ export class ManagedGroup {
     return this.sim.live().filter(({ image }) => image.template !== pathIn(instanceTemplate) || image.version !== name);
   }
 
+  /** The machines that lack the all-instances or a per-instance config. A PROACTIVE group replaces those too. */
+  #unconfigured(kind) {
+    return this.sim.live().filter(({ lacksConfig }) => lacksConfig && lacksConfig === (kind ?? lacksConfig));
+  }
+
   /** One beat of a rolling update. True once nothing is left. */
   roll(maxSurge, maxUnavailable) {
     const { sim, size } = this;
     const checked = this.fields.autoHealingPolicies?.length > 0;
     const isAvailable = (machine) => machine.booted && (!checked || portOf(machine) === 'ok');
-    const old = this.outdated();
+    const old = [...new Set([...this.outdated(), ...this.#unconfigured()])];
     const spare = sim.live().filter(isAvailable).length - (size - maxUnavailable);
     const going = [
       ...old.filter((one) => one.booted && !isAvailable(one)),
@@ -161,7 +167,11 @@ export class ManagedGroup {
       ...this.fields,
       status: {
         autoscaler: this.autoscaler && linkTo(this.autoscalerPath),
-        stateful: { hasStatefulConfig: this.fields.statefulPolicy !== undefined },
+        allInstancesConfig: { effective: this.#unconfigured('all-instances').length === 0 },
+        stateful: {
+          hasStatefulConfig: this.fields.statefulPolicy !== undefined,
+          perInstanceConfigs: { allEffective: this.#unconfigured('per-instance').length === 0 },
+        },
         versionTarget: { isReached: this.outdated().length === 0 },
       },
     };
@@ -227,8 +237,7 @@ export class ManagedGroup {
     return () => {
       this.fields = next;
       this.revision += 1;
-      this.sim.rebalancing = this.#redistributes();
-      this.sim.reconcile();
+      this.#evenOut();
     };
   }
 
@@ -250,6 +259,15 @@ export class ManagedGroup {
       throw invalid('Autoscaling needs proactive instance redistribution.');
     return () => {
       this.autoscaler.fields = merged(this.autoscaler.fields, patch);
+      this.#evenOut();
     };
+  }
+
+  /** An autoscaler may leave the zones uneven. Once it is off, redistribution deletes machines ("Manage autoscalers"). */
+  #evenOut() {
+    this.sim.rebalancing = this.#redistributes() && this.mode === 'OFF';
+    // Google does not say how soon, so the first goes at once.
+    if (this.autoscaler) this.sim.rebalance();
+    this.sim.reconcile();
   }
 }

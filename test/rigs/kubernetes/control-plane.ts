@@ -118,7 +118,8 @@ export async function startControlPlane({ controllers }) {
       run('kube-controller-manager', {
         ...flags,
         controllers:
-          'deployment,replicaset,statefulset,daemonset,job,disruption,replicationcontroller,persistentvolume-binder',
+          'deployment,replicaset,statefulset,daemonset,job,disruption,replicationcontroller,persistentvolume-binder,serviceaccount-token',
+        'service-account-private-key-file': key,
         // A claim that the binder sees before its volume waits for the next of these.
         'pvclaimbinder-sync-period': '2s',
       });

@@ -15,6 +15,16 @@ export async function makeNetwork({ ec2 }) {
   return { vpc: Vpc.VpcId, subnets };
 }
 
+/** Routes the first subnet through a NAT gateway. */
+export async function addNat({ ec2 }, { vpc, subnets: [SubnetId] }) {
+  const { NatGateway } = await ec2.createNatGateway({ SubnetId, ConnectivityType: 'private' });
+  const {
+    RouteTable: { RouteTableId },
+  } = await ec2.createRouteTable({ VpcId: vpc });
+  await ec2.createRoute({ RouteTableId, DestinationCidrBlock: '0.0.0.0/0', NatGatewayId: NatGateway.NatGatewayId });
+  await ec2.associateRouteTable({ RouteTableId, SubnetId });
+}
+
 /**
  * A group of `size` nodes on version 1 of a template of its own, on `$Latest` unless `version` says otherwise.
  * With `parameter`, the template's image is that SSM parameter. `source(templateId)` replaces the group's launch fields.
@@ -41,7 +51,11 @@ export async function makeGroup(aws, options) {
     MaxSize: maximum,
     DesiredCapacity: size,
     VPCZoneIdentifier: subnets.slice(0, zones).join(','),
-    Tags: Object.entries({ noderoll: 'managed', ...tags }).map(([Key, Value]) => ({ Key, Value })),
+    Tags: Object.entries({ noderoll: 'managed', ...tags }).map(([Key, Value]) => ({
+      Key,
+      Value,
+      PropagateAtLaunch: true,
+    })),
     ...(options.source?.(LaunchTemplateId) ?? { LaunchTemplate: { LaunchTemplateId, Version: version } }),
   });
 

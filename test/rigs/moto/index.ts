@@ -83,6 +83,7 @@ export async function startMoto() {
     },
     calls: proxy.calls,
     fault: proxy.fault,
+    intercept: proxy.intercept,
     lambda,
     control,
     sync,

@@ -39,6 +39,7 @@ function refuse(response, call, { status = 400, code, message = code }, isJson) 
 export async function startProxy(port, afterWrite) {
   const calls = [];
   const faults = [];
+  let intercept;
   const server = createServer(async (incoming, response) => {
     const body = await buffer(incoming).catch(() => undefined);
     if (!body) return;
@@ -52,6 +53,9 @@ export async function startProxy(port, afterWrite) {
     if (fault?.drop === 'effect') return response.end(`<${call.action}Response/>`);
     if (fault?.drop === 'request') return response.destroy();
     if (fault?.code) return refuse(response, call, fault, 'x-amz-target' in incoming.headers);
+    const verdict = await intercept?.(call);
+    if (verdict?.code) return refuse(response, call, verdict, 'x-amz-target' in incoming.headers);
+    if (verdict) return response.end(verdict.body);
     const { expect: _, ...headers } = incoming.headers;
     const outgoing = request({
       host: '127.0.0.1',
@@ -78,6 +82,10 @@ export async function startProxy(port, afterWrite) {
   return {
     url: `http://127.0.0.1:${server.address().port}`,
     calls,
+    /** `judge(call)` may give an error like a fault's, or the `{body}` of the answer. */
+    intercept(judge) {
+      intercept = judge;
+    },
     /** Gives a function that lifts the fault. */
     fault(given) {
       const fault = { times: 1, ...given };

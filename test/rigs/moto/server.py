@@ -23,7 +23,8 @@ from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 import scaling
-import simulation  # noqa: F401  (these two correct moto as they are imported)
+import simulation  # noqa: F401  (these three correct moto as they are imported)
+import stacks  # noqa: F401
 import templates  # noqa: F401
 
 # moto deep-copies a machine with its running executions, which fails from the second execution on.

@@ -1,1 +1,6 @@
-export { GetRoleCommand, IAMClient as Client, SimulatePrincipalPolicyCommand } from '@aws-sdk/client-iam';
+export {
+  GetInstanceProfileCommand,
+  GetRoleCommand,
+  IAMClient as Client,
+  SimulatePrincipalPolicyCommand,
+} from '@aws-sdk/client-iam';

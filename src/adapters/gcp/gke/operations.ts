@@ -38,11 +38,22 @@ export function lastUpgrade(operations: readonly GkeOperation[], pool: GkeNodePo
   return operations.find((operation) => isUpgrade(operation) && nodePoolOf(operation) === pool.name);
 }
 
-export function upgradeOf(operations: readonly GkeOperation[], pool: GkeNodePool): Omit<UpgradeView, 'weaker'> {
+/**
+ * Most changes of a pool are an `UPGRADE_NODES`, so a later one hides how an upgrade ended, and a cancelled one may have
+ * no error. `leftBehind` tells even so: some nodes do not run what the pool is being brought to.
+ */
+export function upgradeOf(
+  operations: readonly GkeOperation[],
+  pool: GkeNodePool,
+  leftBehind: boolean,
+): Omit<UpgradeView, 'weaker'> {
   const last = lastUpgrade(operations, pool);
   const phase = pool.updateInfo?.blueGreenInfo?.phase;
   if (!last || isOver(last)) {
-    const why = last?.error?.message ?? (phase && `it was left in ${phase}`);
+    const why =
+      last?.error?.message ??
+      (phase && `it was left in ${phase}`) ??
+      (last && leftBehind && 'not all nodes have its version');
     return why
       ? { state: 'stopped', detail: `GKE's upgrade of ${pool.name} ended: ${why}`, cancels: true }
       : { state: 'idle', detail: 'no upgrade is running', cancels: true };

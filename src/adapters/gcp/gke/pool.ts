@@ -25,8 +25,8 @@ import {
   operationSchema,
   upgradeOf,
 } from './operations.ts';
-import { GkeReader, type Part, type Survey } from './reader.ts';
-import { differencesOf, overlongSoak, settingsFor } from './settings.ts';
+import { GkeReader, hasLeftBehind, type Part, type Survey } from './reader.ts';
+import { differencesOf, isAutoscaled, overlongSoak, settingsFor } from './settings.ts';
 
 const TRAITS = { ...GROUP_TRAITS, repairs: true, nodeLimit: MAX_NODES, readEveryMs: 5000, lagMs: 5000 };
 /** Of several node pools, the one whose state comes first speaks for all. */
@@ -76,7 +76,7 @@ export class GkePool implements ProviderUpgrade {
     const { nodes, revisions, launchErrors } = await this.#reader.readNodes(survey);
     const { parts } = survey;
     const [upgrade = { state: 'idle', detail: 'there is no node pool', cancels: true } as const] = parts
-      .map(({ pool }) => upgradeOf(operations, pool))
+      .map((part) => upgradeOf(operations, part.pool, hasLeftBehind(part, { nodes })))
       .sort((a, b) => URGENCY.indexOf(a.state) - URGENCY.indexOf(b.state));
     const active = upgrade.state !== 'idle' && upgrade.state !== 'stopped';
     const names = ['', ...parts.map(({ pool }) => pool.name)];
@@ -123,7 +123,12 @@ export class GkePool implements ProviderUpgrade {
 
   /** An upgrade that was stopped can be rolled back even to a version that GKE no longer offers. */
   async obstacle({ source }: Revision): Promise<string | undefined> {
-    return source === null ? 'GKE has deleted the template that told its version' : undefined;
+    if (source === null) return 'GKE has deleted the template that told its version';
+    const { parts } = await this.#reader.survey();
+    const autoscaled = parts.find(({ pool }) =>
+      isAutoscaled(this.#settings(pool.upgradeSettings) ?? pool.upgradeSettings),
+    );
+    return autoscaled && `GKE cannot roll back the autoscaled blue-green upgrade of ${autoscaled.pool.name}`;
   }
 
   lacks(): Promise<string[] | undefined> {
@@ -156,7 +161,9 @@ export class GkePool implements ProviderUpgrade {
 
   async revert(to: Revision, policy: Policy, { signal }: Attempt): Promise<Operation> {
     const operations = await listOperations(this.#api, this.#cluster, signal);
-    const isStopped = ({ pool }: Part): boolean => upgradeOf(operations, pool).state === 'stopped';
+    const nodes = await this.#reader.readNodes(await this.#reader.survey(signal), signal);
+    const isStopped = (part: Part): boolean =>
+      upgradeOf(operations, part.pool, hasLeftBehind(part, nodes)).state === 'stopped';
     // Auto-provisioned pools that were older than `to` all along are no part of the failure.
     const behind = (await this.#behind(to, signal)).filter(
       (part) => !this.#provisioned || isStopped(part) || compareVersions(part.build, buildOf(to)) >= 0,

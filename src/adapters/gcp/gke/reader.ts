@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { asPoolGone, PoolGone, unless } from '../../../ports/failure.ts';
-import type { PoolNode, Revision } from '../../../rollout/model/pool.ts';
+import { isLive, type PoolNode, type Revision } from '../../../rollout/model/pool.ts';
 import { clusterOf, type GkeAddress } from '../addresses.ts';
 import type { Catalog } from '../catalog.ts';
 import { hasMachine, launchErrorsOf, Machines } from '../machines.ts';
@@ -32,6 +32,11 @@ export interface PoolNodes {
   readonly nodes: ReadonlyMap<string, readonly PoolNode[]>;
   readonly revisions: readonly Revision[];
   readonly launchErrors: readonly string[];
+}
+
+export function hasLeftBehind({ pool, build }: Part, { nodes }: Pick<PoolNodes, 'nodes'>): boolean {
+  const { id } = revisionOf(build);
+  return nodes.get(pool.name)?.some((node) => isLive(node) && node.revision !== id) ?? false;
 }
 
 /** The groups that an upgrade, or its rollback, is about to delete. */

@@ -1,5 +1,5 @@
 import type { PoolSpec } from '../../../ports/cloud.ts';
-import { type Amount, isZero, roundedUp } from '../../../rollout/model/amount.ts';
+import { type Amount, isZero, shareOf } from '../../../rollout/model/amount.ts';
 import { MAX_SOAK_MS, SECOND_MS } from '../../../rollout/model/policy.ts';
 import { type KeyRefusal, unsupported } from '../../refusals.ts';
 
@@ -7,9 +7,9 @@ import { type KeyRefusal, unsupported } from '../../refusals.ts';
 
 const GKE_NODES_AT_ONCE = 100;
 
-/** All the soaks of a blue-green upgrade of this many nodes, which GKE holds to 7 days together. */
+/** All the soaks of a blue-green upgrade of this many nodes, which GKE holds to 7 days together. A share rounds down. */
 export function totalSoakMs(batch: Amount, batchSoakMs: number, poolSoakMs: number, size: number): number {
-  const batches = isZero(batch) ? 0 : Math.ceil(size / Math.max(1, roundedUp(batch, size)));
+  const batches = isZero(batch) ? 0 : Math.ceil(size / Math.max(1, Math.floor(shareOf(batch, size))));
   return batches * batchSoakMs + poolSoakMs;
 }
 

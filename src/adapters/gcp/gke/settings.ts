@@ -37,9 +37,10 @@ export function settingsFor(
     autoscaledRolloutPolicy,
     nodePoolSoakDuration,
   } = present.blueGreenSettings ?? {};
-  const soak = has('poolSoak') ? duration(policy.poolSoakMs) : (nodePoolSoakDuration ?? duration(policy.poolSoakMs));
   if (autoscaledRolloutPolicy !== undefined && !has('batchSize') && !has('batchSoak'))
-    return { strategy: 'BLUE_GREEN', blueGreenSettings: { autoscaledRolloutPolicy, nodePoolSoakDuration: soak } };
+    return { strategy: 'BLUE_GREEN', blueGreenSettings: { autoscaledRolloutPolicy } };
+  const soak = has('poolSoak') ? duration(policy.poolSoakMs) : (nodePoolSoakDuration ?? duration(policy.poolSoakMs));
+
   const keptBatch = batches?.batchPercentage
     ? { batchPercentage: batches.batchPercentage }
     : { batchNodeCount: batches?.batchNodeCount ?? 1 };
@@ -48,6 +49,11 @@ export function settingsFor(
     batchSoakDuration: duration(has('batchSoak') ? policy.batchSoakMs : msOf(batches?.batchSoakDuration)),
   };
   return { strategy: 'BLUE_GREEN', blueGreenSettings: { standardRolloutPolicy, nodePoolSoakDuration: soak } };
+}
+
+/** Such an upgrade has no batches, no soak and no rollback. */
+export function isAutoscaled(settings: UpgradeSettings | undefined): boolean {
+  return settings?.strategy === 'BLUE_GREEN' && settings.blueGreenSettings?.autoscaledRolloutPolicy !== undefined;
 }
 
 function batchOf({ blueGreenSettings }: UpgradeSettings): Amount {
@@ -60,6 +66,7 @@ function batchOf({ blueGreenSettings }: UpgradeSettings): Amount {
 function flatten(settings: UpgradeSettings): Record<string, string> {
   const { strategy = 'SURGE', maxSurge = 0, maxUnavailable = 0, blueGreenSettings } = settings;
   if (strategy !== 'BLUE_GREEN') return { strategy, maxSurge: `${maxSurge}`, maxUnavailable: `${maxUnavailable}` };
+  if (isAutoscaled(settings)) return { strategy, batch: 'autoscaled' };
   return {
     strategy,
     batch: `${batchOf(settings)}`,
