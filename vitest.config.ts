@@ -4,6 +4,7 @@ import { BaseSequencer } from 'vitest/node';
 /** These mostly wait for real servers and leases. Begun first, they wait while the others use the cores. */
 const LONGEST = [
   'cli/recovery',
+  'infra/first-day',
   'cli/terraform',
   'cli/rollout',
   'functions/aws/deployment',

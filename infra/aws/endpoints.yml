@@ -41,6 +41,7 @@ Resources:
       VpcId: !Ref VpcId
       ServiceName: !Sub "com.amazonaws.${AWS::Region}.s3"
       RouteTableIds: !Ref RouteTableIds
+      Tags: [{ Key: noderoll-stack, Value: !Ref "AWS::StackName" }]
 
   Fn::ForEach::Interfaces:
     - Service
@@ -52,5 +53,6 @@ Resources:
           VpcEndpointType: Interface
           ServiceName: !Sub "com.amazonaws.${AWS::Region}.${Service}"
           PrivateDnsEnabled: true
+          Tags: [{ Key: noderoll-stack, Value: !Ref "AWS::StackName" }]
           SubnetIds: !Ref SubnetIds
           SecurityGroupIds: [!Ref EndpointSecurityGroup]

@@ -26,7 +26,9 @@ bind() { k create clusterrolebinding "$1" --clusterrole "$2" "\${@:3}" --dry-run
 # Gives the functions a service account here, and notes its token under the context's name, given as JSON.
 add_context() {
   k apply -f - <<END
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: noderoll, namespace: kube-system}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: noderoll, namespace: kube-system}
 ---
 apiVersion: v1
 kind: Secret

@@ -27,12 +27,17 @@ function documented() {
 
 const lines = documented();
 const elsewhere = lines.filter((line) => /^init (azure|gcp)|-gke\./.test(line));
+/** test/infra runs these, on accounts with a network. */
+const deploying = lines.filter((line) => /^infra /.test(line));
 const starting = lines.filter((line) => /^start /.test(line) && !elsewhere.includes(line));
 const steering = lines.filter((line) => /^(pause|resume|approve|abort|rollback) /.test(line));
-const resting = lines.filter((line) => ![...elsewhere, ...starting, ...steering].includes(line));
+const resting = lines.filter((line) => ![...elsewhere, ...deploying, ...starting, ...steering].includes(line));
 
 function argumentsOf(line, values = {}) {
-  const words = line.replaceAll("'", '').split(/ +/);
+  const words = line
+    .replace(/"\$\(az .*\)"/, 'SUBSCRIPTION_ID[/GROUP]')
+    .replaceAll("'", '')
+    .split(/ +/);
   return words.map((word) => values[word] ?? word);
 }
 

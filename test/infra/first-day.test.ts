@@ -75,7 +75,8 @@ async function firstDay(onTestFinished, more = {}) {
       stream.on('data', (text) => {
         output += text;
       });
-    if ((await once(child, 'close'))[0] !== 0) throw new Error(`${output}\n${aws.complaints().slice(-2500)}`);
+    if ((await once(child, 'close'))[0] !== 0)
+      throw new Error(`${output}\n${aws.complaints().replace(/^.*(No Moto|UserWarning|parse_resource).*\n/gm, '')}`);
     return output;
   }
   /** Hands an event to the targets of the deployed rules that match it, and gives the outcome of the rollout. */

@@ -108,7 +108,7 @@ async function needsOfRollback(catalog: Catalog, group: AutoScalingGroup): Promi
 }
 
 /** An outdated warm instance is deleted through EC2, which goes by the tags that it got at its launch. */
-function _needsOfWarmPool({ WarmPoolConfiguration, AutoScalingGroupARN = '', Tags = [] }: AutoScalingGroup): Need[] {
+function needsOfWarmPool({ WarmPoolConfiguration, AutoScalingGroupARN = '', Tags = [] }: AutoScalingGroup): Need[] {
   const [, partition, , region, owner] = AutoScalingGroupARN.split(':');
   const context = Object.fromEntries(
     Tags.flatMap(({ Key, Value = '', PropagateAtLaunch }) =>
@@ -133,6 +133,7 @@ export function lackedForGroup(
   };
   return simulate(catalog.account, resource, async () => [
     needOn(resource, writes),
+    ...needsOfWarmPool(group),
     ...(await needsOfRollback(catalog, group)),
   ]);
 }

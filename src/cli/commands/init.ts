@@ -103,7 +103,7 @@ export async function init(invocation: Invocation): Promise<number> {
     ...(pools.every(({ kubernetes }) => kubernetes)
       ? []
       : ['Where no cluster was found, nothing is drained. If such a pool runs pods, set its kubernetes.']),
-    `Wrote ${configPath}. Next, run: noderoll doctor`,
+    `Wrote ${configPath}. Next, run: noderoll doctor, or for rollouts that start by themselves: noderoll infra ${found[0]?.cloud}`,
   ]);
   return EXIT.done;
 }

@@ -33,6 +33,7 @@ export interface Network {
   readonly endpoints: Readonly<Record<string, string>> | undefined;
 }
 
+const STACK_TAGS = ['noderoll-stack', 'aws:cloudformation:stack-name'];
 const ADD_NAT = 'Give a subnet of the VPC a route to a NAT gateway';
 
 const isPrivateOnly = ({ eks }: AwsPool): boolean => eks?.cluster.resourcesVpcConfig?.endpointPublicAccess === false;
@@ -146,7 +147,7 @@ async function lackingEndpoints(
   const others = all.filter(
     ({ Tags, State }) =>
       /^(available|pending)$/i.test(State ?? '') &&
-      !Tags?.some(({ Key, Value }) => Key === 'aws:cloudformation:stack-name' && Value === `${home.name}-endpoints`),
+      !Tags?.some(({ Key, Value }) => STACK_TAGS.includes(Key ?? '') && Value === `${home.name}-endpoints`),
   );
   const serving = (service: string) =>
     others.filter(({ ServiceName }) => ServiceName?.endsWith(`.${home.region}.${service}`));

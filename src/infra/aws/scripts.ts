@@ -104,7 +104,7 @@ function eksUse({ pool, eks, partition }: AwsPool, home: Home): ManagedUse[] {
     return `${aws} describe-access-entry ${entry} >/dev/null 2>&1 ||\n  ${aws} create-access-entry ${entry} --kubernetes-groups noderoll >/dev/null`;
   };
   const connect = [
-    ...(cluster.accessConfig?.authenticationMode === 'CONFIG_MAP' ? allowEntries : []),
+    ...allowEntries,
     ...principals.map(admit),
     `${aws} ${sh`update-kubeconfig --name ${name}`} --kubeconfig "$admin"`,
   ];

@@ -1,9 +1,8 @@
-import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { bicepBuild } from '../../rigs/azure/bicep.ts';
 import { ROLE } from '../../rigs/azure/index.ts';
 import { programs } from '../../rigs/programs.ts';
 
@@ -46,19 +45,7 @@ describe.skipIf(!programs('bicep'))('the deployment', () => {
   const all = (type) => resourcesOf(template).filter((one) => one.type === type && !one.existing);
 
   beforeAll(async () => {
-    const bicep = programs('bicep')('bicep');
-    const prefix = join(bicep, '../..');
-    // What conda's activation would set.
-    const dotnet = { CONDA_PREFIX: prefix, DOTNET_ROOT: join(prefix, 'lib/dotnet'), DOTNET_ROLL_FORWARD: 'Major' };
-    const { stdout, stderr } = await promisify(execFile)(
-      bicep,
-      ['build', 'infra/azure/main.bicep', '--stdout', '--no-restore'],
-      {
-        cwd: root,
-        env: { ...process.env, ...dotnet, DOTNET_SYSTEM_GLOBALIZATION_INVARIANT: '1' },
-      },
-    );
-    [template, warnings] = [JSON.parse(stdout), stderr];
+    ({ template, warnings } = await bicepBuild(root));
   });
 
   it('compiles against the types of its resources, and lints clean', () => {

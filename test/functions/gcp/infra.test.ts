@@ -1,14 +1,11 @@
-import { execFile } from 'node:child_process';
-import { once } from 'node:events';
 import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { readEvent } from '../../../src/adapters/gcp/events.ts';
 import { GKE_WRITES, GROUP_WRITES } from '../../../src/adapters/gcp/permissions.ts';
 import { ROLES } from '../../rigs/gcp/roles.ts';
+import { tofuIn } from '../../rigs/gcp/tofu.ts';
 import { programs } from '../../rigs/programs.ts';
 
 const installed = programs('tofu');
@@ -20,29 +17,16 @@ it('gives the step all that doctor asks for, and the trigger nothing that change
 
 describe.skipIf(!installed)('the Terraform module', () => {
   let root;
-  /** A proxy that lets nothing through. A plan of new resources needs no answer from Google. */
-  const wall = createServer((socket) => socket.on('error', () => {}).end('HTTP/1.1 403 Forbidden\r\n\r\n'));
-  const tofu = async (...args) => {
-    const env = {
-      HOME: root,
-      GOOGLE_OAUTH_ACCESS_TOKEN: 'none',
-      CHECKPOINT_DISABLE: '1',
-      HTTPS_PROXY: `http://127.0.0.1:${wall.address().port}`,
-    };
-    const options = { cwd: join(root, 'infra/gcp'), env, maxBuffer: 1 << 26 };
-    return (await promisify(execFile)(installed('tofu'), args, options)).stdout;
-  };
+  let tofu;
   beforeAll(async () => {
-    await once(wall.listen(0, '127.0.0.1'), 'listening');
     root = mkdtempSync(join(tmpdir(), 'noderoll-tofu-'));
     for (const folder of ['infra/gcp', 'workflows/gcp'])
       cpSync(new URL(`../../../${folder}`, import.meta.url), join(root, folder), { recursive: true });
     mkdirSync(join(root, 'build'));
     for (const name of ['trigger', 'step', 'sweep']) writeFileSync(join(root, `build/gcp-${name}.zip`), name);
-    await tofu('init', '-backend=false', `-plugin-dir=${join(installed('tofu'), '../../plugins')}`);
+    tofu = await tofuIn(root);
   });
   afterAll(() => {
-    wall.close();
     rmSync(root, { recursive: true, force: true });
   });
 

@@ -157,6 +157,7 @@ export class AgentPool {
       nodeResourceGroup: this.nodeGroup,
       autoUpgradeProfile: { upgradeChannel: this.channel, nodeOSUpgradeChannel: this.osChannel },
       agentPoolProfiles: [{ name: 'apps', count: this.count }],
+      ...this.clusterProperties,
     };
     return { id: this.clusterId, name: this.cluster, location: 'westeurope', properties };
   }
