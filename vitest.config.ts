@@ -5,6 +5,7 @@ import { BaseSequencer } from 'vitest/node';
 const LONGEST = [
   'cli/recovery',
   'infra/first-day',
+  'cli/application',
   'cli/terraform',
   'cli/rollout',
   'functions/aws/deployment',

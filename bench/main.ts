@@ -10,6 +10,7 @@ const PARTS: Record<string, () => Promise<(settings: Settings) => AsyncIterable<
   schedule: async () => (await import('./schedule.ts')).schedule,
   drain: async () => (await import('./drain.ts')).drain,
   detection: async () => (await import('./detection.ts')).detection,
+  compare: async () => (await import('./compare.ts')).compare,
   scale: async () => (await import('./scale.ts')).scale,
   sweep: async () => (await import('./scale.ts')).sweeping,
   load: async () => (await import('./load.ts')).load,

@@ -43,3 +43,11 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [azuremanagedmachinepools, azureasomanagedmachinepools]
     verbs: [get]
+---
+# Not bound. For health.smokeTest. Bind it with a RoleBinding, in the test's namespace alone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: noderoll-smoke-test }
+rules:
+  - { apiGroups: [batch], resources: [jobs], verbs: [create, list, delete] }
+  - { apiGroups: [""], resources: [pods/log], verbs: [get] }

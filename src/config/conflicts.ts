@@ -31,6 +31,11 @@ function* runnerProblems(pool: PoolConfig, cloud: CloudManifest): Generator<Prob
   if (kubernetes && 'cloud' in kubernetes && kubernetes.cloud !== runner) {
     yield at(['kubernetes'], `functions in ${runner} cannot sign in to ${kubernetes.cloud}.`, 'Use runner: local.');
   }
+  for (const [point, list] of Object.entries(pool.policy.hooks ?? {})) {
+    const index = list.findIndex(({ kind }) => kind === 'command');
+    if (index >= 0)
+      yield at(['hooks', point, index], `functions in ${runner} run no command.`, 'Use a webhook, or runner: local.');
+  }
   for (const [index, { kind }] of pool.policy.checks.entries()) {
     if (kind === 'prometheus' || kind === 'webhook' || cloud.checks.includes(kind)) continue;
     yield at(['checks', index], `functions in ${runner} cannot read ${kind}.`, 'Remove it, or use runner: local.');
@@ -71,6 +76,18 @@ export function* poolProblems(
   }
   if (health.via === 'apiserver' && !pool.kubernetes) {
     yield at(['health', 'via'], 'apiserver needs a cluster.', 'Add kubernetes to the pool, or use via: direct.');
+  }
+  for (const key of ['smokeTest', 'conditions'] as const) {
+    if (health[key] && !pool.kubernetes)
+      yield at(['health', key], 'needs a cluster.', 'Add kubernetes to the pool, or remove it.');
+  }
+  for (const point of pool.mode === 'supervise' ? (['beforeDrain', 'afterRemove'] as const) : []) {
+    if (pool.policy.hooks?.[point])
+      yield at(
+        ['hooks', point],
+        'the provider drains and removes the nodes, and waits for no hook of ours.',
+        `Write ${point}: [] for this pool.`,
+      );
   }
   if (repair && health.via === 'none' && !pool.kubernetes) {
     yield at(['repair'], 'nothing tells a broken node from a good one.', 'Set health.via, or add kubernetes.');

@@ -1,5 +1,6 @@
 import { type Amount, isZero, shareOf } from '../rollout/model/amount.ts';
-import type { Policy } from '../rollout/model/policy.ts';
+import { mapValues } from '../rollout/model/by-id.ts';
+import type { CheckSpec, HookSpec, Policy } from '../rollout/model/policy.ts';
 import { writeDuration } from './duration.ts';
 
 function batchSizeOf({ batchSize, strategy, maxSurge, maxUnavailable }: Policy): Amount | undefined {
@@ -11,6 +12,27 @@ function batchSizeOf({ batchSize, strategy, maxSurge, maxUnavailable }: Policy):
   if (typeof maxSurge !== typeof maxUnavailable) return undefined;
   const sum = Number((shareOf(maxSurge, 100) + shareOf(maxUnavailable, 100)).toFixed(6));
   return typeof maxSurge === 'number' ? sum : `${Math.min(100, sum)}%`;
+}
+
+function timed<T extends { timeoutMs: number }>({ timeoutMs, ...rest }: T) {
+  return { ...rest, timeout: writeDuration(timeoutMs) };
+}
+
+function describeHook(spec: HookSpec) {
+  const what =
+    spec.kind === 'webhook' ? { webhook: { url: spec.url, tokenEnv: spec.tokenEnv } } : { command: spec.command };
+  return timed({ ...what, timeoutMs: spec.timeoutMs });
+}
+
+function describeCheck({ kind, ...check }: CheckSpec) {
+  if (!('compare' in check) || !check.compare) return { [kind]: check };
+  const { tolerance, warmUpMs, ...rest } = check.compare;
+  return {
+    [kind]: {
+      ...check,
+      compare: { ...rest, tolerance: `${Number((100 * tolerance).toFixed(6))}%`, warmUp: writeDuration(warmUpMs) },
+    },
+  };
 }
 
 /** A policy as it would be written, with every default. */
@@ -44,6 +66,8 @@ export function describePolicy(policy: Policy) {
       healthyAfter: health.healthyAfter,
       unhealthyAfter: health.unhealthyAfter,
       bootTimeout: writeDuration(health.bootTimeoutMs),
+      ...(health.conditions && { conditions: health.conditions }),
+      ...(health.smokeTest && { smokeTest: timed(health.smokeTest) }),
     },
     drain: {
       timeout: writeDuration(drain.timeoutMs),
@@ -54,7 +78,8 @@ export function describePolicy(policy: Policy) {
       localVolumes: drain.localVolumes ?? 'wait',
       balancerDelay: writeDuration(drain.balancerDelayMs),
     },
-    checks: policy.checks.map(({ kind, ...check }) => ({ [kind]: check })),
+    checks: policy.checks.map(describeCheck),
+    ...(policy.hooks && { hooks: mapValues(policy.hooks, (list) => list.map(describeHook)) }),
     ...(repair && { repair: { gracePeriod: writeDuration(repair.gracePeriodMs), maxAtOnce: repair.maxAtOnce } }),
   };
 }

@@ -90,7 +90,7 @@ function resolvePool(name: string, own: WrittenPool, file: WrittenFile, around: 
     address: asJson(address),
     mode: cloud.pools[kind]?.managed ? 'supervise' : (written.mode ?? 'replace'),
     follow: own.follow && { image: asJson(own.follow.image), minAgeMs: own.follow.minAge ?? 0 },
-    policy: policyOf(written),
+    policy: policyOf(written, around.folder),
     written: writtenKeys(written),
     schedule: scheduleOf(own, file.defaults ?? {}),
     state,

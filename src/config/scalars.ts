@@ -123,6 +123,20 @@ export const variableName = scalar(
   (value) => (/^[A-Za-z_]\w*$/.test(value) ? value : undefined),
 );
 
+/** An argument of a command, exactly as it is written. */
+export const argument = z.coerce.string().regex(/^[^\0]*$/, 'expected text');
+
+export const kubernetesName = scalar('a name of lower-case letters, digits and hyphens', STRING, (value) =>
+  /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(value) ? value : undefined,
+);
+
+/** As a share: 20% is 0.2. */
+export const percentage = scalar(
+  'a percentage such as 20%',
+  { type: 'string', pattern: '^[0-9]+(\\.[0-9]+)? ?%$' },
+  (value) => (/^\d+(\.\d+)?\s*%$/.test(value) ? Number.parseFloat(value) / 100 : undefined),
+);
+
 export const days = scalar('a day such as sat, or a range such as mon-fri', STRING, readDays);
 
 export const minuteOfDay = scalar('a time of day such as "22:00"', STRING, (value) => {

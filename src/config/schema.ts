@@ -16,12 +16,40 @@ const check = z
       query: is.text,
       min: is.number.optional(),
       max: is.number.optional(),
+      compare: is
+        .section({
+          nodeLabel: is.text,
+          worse: is.oneOf(['higher', 'lower']),
+          tolerance: is.percentage,
+          warmUp: is.duration,
+        })
+        .optional(),
       tokenEnv,
     }),
     cloudwatch: z.strictObject({ name, alarm: is.text, region: is.text.optional() }),
     webhook: z.strictObject({ name, url: is.url, tokenEnv }),
   })
   .partial();
+
+const commandLine = z.array(is.argument).min(1);
+const hooks = is.list(
+  z
+    .strictObject({
+      webhook: z.strictObject({ url: is.url, tokenEnv }),
+      command: commandLine,
+      timeout: is.positiveDuration,
+    })
+    .partial(),
+);
+const smokeTest = z
+  .strictObject({
+    image: is.text,
+    command: commandLine,
+    namespace: is.kubernetesName,
+    timeout: is.positiveDuration,
+    resources: z.record(z.string(), is.text),
+  })
+  .partial({ command: true, namespace: true, timeout: true, resources: true });
 
 const repairKeys = z.strictObject({ enabled: is.flag, gracePeriod: is.duration, maxAtOnce: is.integer(1, MAX_NODES) });
 const repair = z.preprocess(
@@ -54,6 +82,8 @@ const policyKeys = {
     healthyAfter: is.integer(1, 1000),
     unhealthyAfter: is.integer(1, 1000),
     bootTimeout: is.positiveDuration,
+    conditions: is.list(is.text),
+    smokeTest,
   }),
   drain: is.section({
     timeout: is.positiveDuration,
@@ -65,6 +95,9 @@ const policyKeys = {
     balancerDelay: is.duration,
   }),
   checks: is.list(check).describe('Gates beyond the health of the nodes.'),
+  hooks: is
+    .section({ afterHealthy: hooks, beforeDrain: hooks, afterRemove: hooks })
+    .describe('Webhooks or commands by which the application has its say.'),
   repair: repair.describe('Replace nodes that stay unhealthy between rollouts.'),
 };
 

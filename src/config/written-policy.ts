@@ -2,16 +2,21 @@ import { type Amount, isZero, shareOf } from '../rollout/model/amount.ts';
 import {
   type CheckSpec,
   DEFAULT_BLUE_GREEN_POOL_SOAK_MS,
+  DEFAULT_HOOK_TIMEOUT_MS,
+  defaultCompare,
   defaultPolicy,
   defaultRepair,
+  defaultSmokeTest,
   distinctlyNamed,
+  type HookSpec,
   MAX_SOAK_MS,
   type Policy,
+  type SmokeTestSpec,
 } from '../rollout/model/policy.ts';
 import type { Problem } from './problem.ts';
 import { POLICY_KEYS, type WrittenPolicy } from './schema.ts';
 
-/** A pool's keys over the defaults. `health`, `drain` and `repair` merge key by key; a list replaces a list. */
+/** A pool's keys over the defaults. `health`, `drain`, `hooks` and `repair` merge key by key; a list replaces a list. */
 export function overlay<T extends WrittenPolicy>(defaults: WrittenPolicy, own: T): T {
   const repair = own.repair ? { ...defaults.repair, enabled: true, ...own.repair } : defaults.repair;
   return {
@@ -19,6 +24,7 @@ export function overlay<T extends WrittenPolicy>(defaults: WrittenPolicy, own: T
     ...own,
     health: { ...defaults.health, ...own.health },
     drain: { ...defaults.drain, ...own.drain },
+    hooks: { ...defaults.hooks, ...own.hooks },
     repair: repair?.enabled === false ? undefined : repair,
   };
 }
@@ -37,15 +43,41 @@ export function writtenKeys(written: WrittenPolicy): string[] {
 function checksOf(written: WrittenPolicy): CheckSpec[] {
   return (written.checks ?? []).flatMap(({ prometheus, cloudwatch, webhook }) => {
     const checks: CheckSpec[] = [];
-    if (prometheus) checks.push({ kind: 'prometheus', name: prometheus.query, ...prometheus });
+    if (prometheus) {
+      const { compare, ...rest } = prometheus;
+      const { warmUp: warmUpMs = defaultCompare.warmUpMs, ...keys } = compare ?? {};
+      checks.push({
+        kind: 'prometheus',
+        name: rest.query,
+        ...rest,
+        ...(compare && { compare: { ...defaultCompare, ...keys, warmUpMs } }),
+      });
+    }
     if (cloudwatch) checks.push({ kind: 'cloudwatch', name: cloudwatch.alarm, ...cloudwatch });
     if (webhook) checks.push({ kind: 'webhook', name: new URL(webhook.url).host, ...webhook });
     return checks;
   });
 }
 
-/** Fills in every default. */
-export function policyOf(written: WrittenPolicy): Policy {
+function hooksOf({ hooks = {} }: WrittenPolicy, folder: string): Policy['hooks'] {
+  const points = Object.entries(hooks).flatMap(([point, list]) => {
+    const specs = list.map(
+      ({ webhook, command = [], timeout: timeoutMs = DEFAULT_HOOK_TIMEOUT_MS }): HookSpec =>
+        webhook ? { kind: 'webhook', ...webhook, timeoutMs } : { kind: 'command', command, folder, timeoutMs },
+    );
+    return specs.length > 0 ? [[point, specs]] : [];
+  });
+  return points.length > 0 ? Object.fromEntries(points) : undefined;
+}
+
+function smokeTestOf({ health }: WrittenPolicy): SmokeTestSpec | undefined {
+  if (!health?.smokeTest) return undefined;
+  const { timeout: timeoutMs = defaultSmokeTest.timeoutMs, ...rest } = health.smokeTest;
+  return { ...defaultSmokeTest, ...rest, timeoutMs };
+}
+
+/** Fills in every default. `folder` is the config's, where commands run. */
+export function policyOf(written: WrittenPolicy, folder = '.'): Policy {
   const { health = {}, drain = {}, repair } = written;
   const usual = defaultPolicy;
   const strategy = written.strategy ?? usual.strategy;
@@ -76,6 +108,8 @@ export function policyOf(written: WrittenPolicy): Policy {
       healthyAfter: health.healthyAfter ?? usual.health.healthyAfter,
       unhealthyAfter: health.unhealthyAfter ?? usual.health.unhealthyAfter,
       bootTimeoutMs: health.bootTimeout ?? usual.health.bootTimeoutMs,
+      conditions: health.conditions,
+      smokeTest: smokeTestOf(written),
     },
     drain: {
       timeoutMs: drain.timeout ?? usual.drain.timeoutMs,
@@ -87,6 +121,7 @@ export function policyOf(written: WrittenPolicy): Policy {
       balancerDelayMs: drain.balancerDelay ?? usual.drain.balancerDelayMs,
     },
     checks: distinctlyNamed(checksOf(written)),
+    hooks: hooksOf(written, folder),
     repair: repair && {
       gracePeriodMs: repair.gracePeriod ?? defaultRepair.gracePeriodMs,
       maxAtOnce: repair.maxAtOnce ?? defaultRepair.maxAtOnce,
@@ -117,12 +152,38 @@ function* checkProblems({ checks = [] }: WrittenPolicy): Generator<Problem> {
       yield { path, message: 'must be exactly one check.', wayOut: 'Write one of prometheus, cloudwatch, webhook.' };
     }
     if (!check.prometheus) continue;
-    const { min, max } = check.prometheus;
-    if (min === undefined && max === undefined) yield { path, message: 'can never fail.', wayOut: 'Give min or max.' };
+    const { min, max, compare } = check.prometheus;
+    const hasBounds = min !== undefined || max !== undefined;
+    if (!hasBounds && !compare) yield { path, message: 'can never fail.', wayOut: 'Give min or max, or compare.' };
+    if (hasBounds && compare)
+      yield { path, message: 'has both bounds and compare.', wayOut: 'Write them as two checks.' };
+    if (compare?.worse === 'lower' && (compare.tolerance ?? 0) >= 1)
+      yield { path, message: 'can never fail: nothing is over 100% lower.', wayOut: 'Lower its tolerance.' };
     if (min !== undefined && max !== undefined && min > max) {
       yield { path, message: `can never pass: min ${min} is above max ${max}.`, wayOut: 'Swap them.' };
     }
   }
+}
+
+function* applicationProblems({ hooks = {}, health }: WrittenPolicy): Generator<Problem> {
+  for (const [point, list] of Object.entries(hooks)) {
+    for (const [index, { webhook, command }] of list.entries()) {
+      if (!webhook === !command)
+        yield {
+          path: ['hooks', point, index],
+          message: 'must be exactly one hook.',
+          wayOut: 'Write webhook or command.',
+        };
+      else if (command?.[0] === '')
+        yield { path: ['hooks', point, index], message: 'names no program.', wayOut: 'Write it as [./hand-over.sh].' };
+    }
+  }
+  if (health?.conditions?.includes('Ready'))
+    yield {
+      path: ['health', 'conditions'],
+      message: 'has Ready, which is no fault.',
+      wayOut: 'Name conditions that are True on a bad Node.',
+    };
 }
 
 /** What contradicts itself in a policy, whatever the pool. */
@@ -149,4 +210,5 @@ export function* contradictions(written: WrittenPolicy): Generator<Problem> {
   }
   yield* checkpointProblems(policy);
   yield* checkProblems(written);
+  yield* applicationProblems(written);
 }

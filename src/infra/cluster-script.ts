@@ -23,6 +23,12 @@ k() { kubectl "\${target[@]}" "$@"; }
 # bind NAME ROLE SUBJECT...
 bind() { k create clusterrolebinding "$1" --clusterrole "$2" "\${@:3}" --dry-run=client -o yaml | k apply -f -; }
 
+# bind_in NAMESPACE NAME ROLE SUBJECT...
+bind_in() {
+  k get namespace "$1" >/dev/null 2>&1 || k create namespace "$1"
+  k -n "$1" create rolebinding "$2" --clusterrole "$3" "\${@:4}" --dry-run=client -o yaml | k -n "$1" apply -f -
+}
+
 # Gives the functions a service account here, and notes its token under the context's name, given as JSON.
 add_context() {
   k apply -f - <<END
@@ -55,10 +61,11 @@ function merged<T extends { roles: readonly string[] }>(uses: readonly T[], keyO
 }
 
 function granting(roles: readonly string[], holder: string, subject: string): string[] {
-  return [
-    'k apply -f infra/kubernetes/role.yaml',
-    ...roles.map((role) => `${sh`bind ${`${role}-${holder}`} ${role}`} ${subject}`),
-  ];
+  const binding = (written: string): string => {
+    const [role = '', namespace] = written.split('/').reverse();
+    return `${namespace ? sh`bind_in ${namespace}` : 'bind'} ${sh`${`${role}-${holder}`} ${role}`} ${subject}`;
+  };
+  return ['k apply -f infra/kubernetes/role.yaml', ...roles.map(binding)];
 }
 
 interface Clusters {

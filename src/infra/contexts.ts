@@ -17,12 +17,13 @@ export interface ContextUse {
   readonly roles: readonly string[];
 }
 
-/** The roles of infra/kubernetes/role.yaml that a pool needs in its cluster. */
+/** The roles of infra/kubernetes/role.yaml that a pool needs in its cluster. One for a single namespace is `NAMESPACE/ROLE`. */
 export function rolesOf({ policy }: PoolConfig): string[] {
   return [
     'noderoll',
     ...(policy.drain.singleReplica === 'restart' ? ['noderoll-restart'] : []),
     ...(policy.health.via === 'apiserver' ? ['noderoll-node-proxy'] : []),
+    ...(policy.health.smokeTest ? [`${policy.health.smokeTest.namespace}/noderoll-smoke-test`] : []),
   ];
 }
 

@@ -46,7 +46,11 @@ export function distinct<T extends string | number>(values: Iterable<T>): T[] {
 export function variablesOf({ config, pools }: Order): string[] {
   return distinct([
     ...config.notify.map((receiver) => (receiver.kind === 'slack' ? receiver.urlEnv : receiver.secretEnv)),
-    ...pools.flatMap(({ policy }) => policy.checks.flatMap((check) => ('tokenEnv' in check && check.tokenEnv) || [])),
+    ...pools.flatMap(({ policy }) =>
+      [...policy.checks, ...Object.values(policy.hooks ?? {}).flat()].flatMap(
+        (one) => ('tokenEnv' in one && one.tokenEnv) || [],
+      ),
+    ),
   ]);
 }
 

@@ -8,9 +8,11 @@ import type {
   Peer,
   Pod,
   PodRef,
+  SmokeRun,
   Workload,
   WorkloadKey,
 } from '../rollout/model/cluster.ts';
+import type { SmokeTestSpec } from '../rollout/model/policy.ts';
 
 /** What a Node is matched to. Without a name and address, only the provider ID can match. */
 export interface Machine {
@@ -24,9 +26,22 @@ export interface Machine {
 /** `later`: a budget or a webhook said "not now", in `words`. A pod that is gone counts as `evicted`. */
 export type Eviction = { readonly kind: 'evicted' } | { readonly kind: 'later'; readonly words: string };
 
+/** One pool's smoke tests. A run that nobody ends must end by itself. */
+export interface SmokeTests {
+  list(namespace: string): Promise<SmokeRun[]>;
+  /** Does nothing if there is a run of this name. */
+  start(name: string, nodeName: string, spec: SmokeTestSpec, signal: AbortSignal): Promise<void>;
+  end(name: string, namespace: string, signal: AbortSignal): Promise<void>;
+  /** Fails as `start` would, and changes nothing. */
+  rehearse(spec: SmokeTestSpec): Promise<void>;
+}
+
 /** One pool's part of a Kubernetes cluster. Every method fails with a `Failure`; every write is safe to repeat. */
 export interface Cluster {
-  nodes(machines: readonly Machine[]): Promise<ClusterView>;
+  /** `conditions` are more that count among a Node's `faults` while they are True. */
+  nodes(machines: readonly Machine[], conditions?: readonly string[]): Promise<ClusterView>;
+  /** Needed only where the policy has a smoke test. */
+  readonly smokeTests?: SmokeTests;
   /** By Node name. It never lists the pods of the whole cluster. */
   pods(nodeNames: readonly string[]): Promise<ReadonlyMap<string, readonly Pod[]>>;
   /** Of any kind of owner. Leaves out those that are gone, and Jobs, which keep no number of Ready pods. */

@@ -3,6 +3,7 @@ import type { Schedule } from '../rollout/model/schedule.ts';
 import type { Clock } from './clock.ts';
 import type { Cluster } from './cluster.ts';
 import type { Check, HealthProbe } from './health.ts';
+import type { Hook } from './hook.ts';
 import type { Log, Notifier } from './notifier.ts';
 import type { ImageFeed, Pool } from './pool.ts';
 import type { Store } from './store.ts';
@@ -34,6 +35,8 @@ export interface Site {
   readonly workflow?: (() => Promise<Workflow>) | undefined;
   readonly probe: HealthProbe;
   readonly check: Check;
+  /** Needed only where the policy has hooks. */
+  readonly hook?: Hook | undefined;
   readonly notifiers: readonly Notifier[];
   readonly log: Log;
   readonly clock: Clock;

@@ -3,6 +3,7 @@
 export { ASSUMED_CYCLE_MS, cycleOf, remainingMs } from './forecast/estimate.ts';
 export { type Forecast, forecast } from './forecast/forecast.ts';
 export { keepsFailing } from './lifecycle/failing-writes.ts';
+export { hookCallsOf, withHookAnswers } from './lifecycle/hook-calls.ts';
 export { otherCluster, otherLocation } from './lifecycle/place.ts';
 export { answered, examined, needsOnlyTheCloud, nextRequest, objection, stopsHarm } from './lifecycle/requests.ts';
 export { bookResults, denialIn, endWithoutPool, expectLanding, giveUpStepping } from './lifecycle/results.ts';
@@ -12,6 +13,7 @@ export type { Action, ClusterAction, PoolAction, Report, Result } from './model/
 export { mapValues } from './model/by-id.ts';
 export { type ClusterView, markedNodes, mustMove } from './model/cluster.ts';
 export { anyFormatSchema, FORMAT } from './model/format.ts';
+export type { HookAnswer, HookCall } from './model/hook.ts';
 export { canonical } from './model/json.ts';
 export type { FleetView, Observation } from './model/observation.ts';
 export type { Payload } from './model/payload.ts';

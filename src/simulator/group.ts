@@ -17,6 +17,8 @@ export type Defect =
   /** Ordinary pods stay in ContainerCreating. */
   | 'no-sandbox'
   | 'no-pull'
+  /** Only the smoke test shows it. */
+  | 'fails-smoke-test'
   /** Its port, Node and pods look well. Only a check can show it. */
   | 'fails-check';
 

@@ -6,6 +6,7 @@ import type { Forbidden, Kubernetes } from './kubernetes.ts';
 import { nodeOf, peersOf, podOf, workloadOf } from './kubernetes-view.ts';
 import type { SimNode, SimPod } from './objects.ts';
 import { admits } from './scheduler.ts';
+import { smokeTestsPort } from './smoke-tests.ts';
 
 const BLIND_SPOTS: Record<Forbidden, BlindSpot> = {
   daemonsets: { what: 'which DaemonSets belong on a new node', grant: 'list on daemonsets.apps' },
@@ -89,6 +90,7 @@ export function kubernetesPort(cluster: Kubernetes, gateway: Gateway): Cluster {
     deletePod: (ref) => writePod('deletePod', ref, (pod) => cluster.terminate(pod)),
     restart: (key) => write('restart', key, cluster.owners, (workload) => cluster.restart(workload)),
     deleteNode: ({ name }) => write('deleteNode', name, cluster.nodes, (node) => cluster.deleteNode(node)),
+    smokeTests: smokeTestsPort(cluster, gateway),
     announce: async () => undefined,
   };
 }

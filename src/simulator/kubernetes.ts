@@ -2,8 +2,19 @@ import type { Budget, Mark } from '../rollout/model/cluster.ts';
 import { nextMove, templateOf } from './controllers.ts';
 import type { Group, Machine } from './group.ts';
 import { type KubeletOptions, Kubelets, works } from './kubelets.ts';
-import type { Ailment, SimNode, SimPod, SimTemplate, SimVolume, SimWorkload, WorkloadSpec } from './objects.ts';
-import { countReady, DEFAULT_GRACE_MS, hasMembers } from './objects.ts';
+import {
+  type Ailment,
+  countReady,
+  DEFAULT_GRACE_MS,
+  hasMembers,
+  type SimNode,
+  type SimPod,
+  type SimSmokeRun,
+  type SimTemplate,
+  type SimVolume,
+  type SimWorkload,
+  type WorkloadSpec,
+} from './objects.ts';
 import { choose } from './scheduler.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -31,6 +42,9 @@ export class Kubernetes {
   readonly localVolumes: SimVolume[] = [];
   readonly forbidden: Set<Forbidden>;
   readonly timeline: Timeline;
+  readonly smokeRuns = new Map<string, SimSmokeRun>();
+  /** It fails on every Node. */
+  smokeTestIsBroken = false;
   evictions = 0;
   private readonly pending = new Set<SimPod>();
   private readonly kubelets: Kubelets;

@@ -1,4 +1,4 @@
-import type { Mark, Resources, Taint, Toleration } from '../rollout/model/cluster.ts';
+import type { Mark, Resources, SmokeRun, Taint, Toleration } from '../rollout/model/cluster.ts';
 import type { Departure, Machine } from './group.ts';
 
 // What the simulated cluster holds.
@@ -65,6 +65,11 @@ export interface SimPod {
   crashedAt?: number | undefined;
   waiting?: 'ContainerCreating' | 'ImagePullBackOff' | undefined;
   goneBy?: number | undefined;
+}
+
+export interface SimSmokeRun {
+  readonly nodeName: string;
+  outcome: Omit<SmokeRun, 'name'>;
 }
 
 export type Topology = 'host' | 'zone';

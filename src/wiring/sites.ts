@@ -1,7 +1,9 @@
 import { prometheusCheck, webhookCheck } from '../adapters/http/checks.ts';
+import { webhookHook } from '../adapters/http/hook.ts';
 import { slackNotifier, webhookNotifier } from '../adapters/http/notifiers.ts';
 import { directProbe } from '../adapters/http/probe.ts';
 import type { Api } from '../adapters/kubernetes/api.ts';
+import { commandHook } from '../adapters/local/command-hook.ts';
 import { fileStore } from '../adapters/local/file-store.ts';
 import { once, oncePerKey } from '../adapters/once.ts';
 import { type ClusterConfig, type Config, LOCAL_RUNNER, type PoolConfig, schemeOf } from '../config/config.ts';
@@ -12,6 +14,7 @@ import type { Cloud, CloudManifest, ClusterAccess } from '../ports/cloud.ts';
 import type { Env } from '../ports/env.ts';
 import { explain, Failure } from '../ports/failure.ts';
 import type { Check, HealthProbe } from '../ports/health.ts';
+import type { Hook } from '../ports/hook.ts';
 import type { Log, Notifier } from '../ports/notifier.ts';
 import type { Pool } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
@@ -151,6 +154,15 @@ export function connect(config: Config, around: Surroundings): Connection {
     }
   };
 
+  /** A rollout's policy is stored, and whoever can write the store must not thereby run programs. So the config must have the command too. */
+  const hook: Hook = async ({ spec, message }, signal) => {
+    if (spec.kind === 'webhook') return webhookHook(spec, message, env, signal);
+    const written = pools.find(({ name }) => name === message.pool)?.policy.hooks?.[message.hook] ?? [];
+    const own = written.find((one) => one.kind === 'command' && canonical(one.command) === canonical(spec.command));
+    if (own?.kind === 'command' && !around.runner) return commandHook(own, message, env, signal);
+    return { kind: 'no', words: "it is not in this runner's config; resume --reconfigure goes by that" };
+  };
+
   function siteOf(spec: PoolConfig): Site {
     const { name, kubernetes, follow, runner } = spec;
     // Two configs may each call a pool of one cluster `workers`, and must not take each other's marks for strays.
@@ -175,6 +187,7 @@ export function connect(config: Config, around: Surroundings): Connection {
       workflow: runner === LOCAL_RUNNER ? undefined : once(workflow),
       probe: probeOf(spec),
       check,
+      hook,
       notifiers,
       log,
       clock,

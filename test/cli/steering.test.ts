@@ -1,37 +1,11 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { said, workspace } from '../rigs/cli.ts';
 import { realServers, startEstate } from '../rigs/estate.ts';
-import { until } from '../rigs/kubernetes/control-plane.ts';
-import { freePort } from '../rigs/network.ts';
 import { programs } from '../rigs/programs.ts';
+import { startPrometheus } from '../rigs/prometheus.ts';
 
 const BLUE_GREEN = { strategy: 'blue-green', batchSize: '50%' };
 const outcomeOf = ({ code, json, stderr }) => [code, json?.outcome ?? stderr];
-
-/** A real Prometheus that scrapes `errors` from `read()`. */
-async function startPrometheus(read, onTestFinished) {
-  const target = createServer((_request, response) =>
-    response.setHeader('content-type', 'text/plain').end(`errors ${read()}\n`),
-  );
-  await once(target.listen(0, '127.0.0.1'), 'listening');
-  const { write, folder } = workspace();
-  const job = { job_name: 'shop', static_configs: [{ targets: [`127.0.0.1:${target.address().port}`] }] };
-  write('prometheus.yml', { global: { scrape_interval: '1s' }, scrape_configs: [job] });
-  const address = `127.0.0.1:${await freePort()}`;
-  const flags = [`--web.listen-address=${address}`];
-  const server = spawn(programs('prometheus')('prometheus'), flags, { cwd: folder, stdio: 'ignore' });
-  onTestFinished(() => {
-    server.kill('SIGKILL');
-    target.close().closeAllConnections();
-  });
-  const url = `http://${address}`;
-  const ask = async () => (await fetch(`${url}/api/v1/query?query=errors`)).text();
-  await until('a scrape', async () => (await ask().catch(() => '')).includes('shop'));
-  return url;
-}
 
 describe.skipIf(!realServers).concurrent('on moto and a real API server,', { timeout: 300_000 }, () => {
   let estate;
@@ -151,7 +125,7 @@ describe.skipIf(!realServers).concurrent('on moto and a real API server,', { tim
     'a Prometheus query that turns bad rolls back, and release lifts the pin',
     async ({ expect, onTestFinished }) => {
       let errors = 0;
-      const url = await startPrometheus(() => errors, onTestFinished);
+      const url = await startPrometheus(onTestFinished, () => `errors ${errors}`);
       const checks = [{ prometheus: { url, query: 'errors', max: 5 } }];
       const pool = await estate.pool('measured', { size: 1, zones: 1, policy: { checks, poolSoak: '1h' } });
       await pool.publish();

@@ -86,7 +86,14 @@ async function firstDay(onTestFinished, more = {}) {
       await invoke(target.split('noderoll-').at(-1), event);
     const ended = () =>
       lines.slice(from).find(({ kind }) => /^(succeeded|rolled-back|halted|aborted|refused)$/.test(kind));
-    const { kind, message } = await until('the rollout to end', ended, 200_000);
+    const { kind, message } = await until('the rollout to end', ended, 200_000).catch((error) => {
+      throw new Error(
+        `${error.message}. The functions logged:\n${lines
+          .slice(from)
+          .map((line) => JSON.stringify(line))
+          .join('\n')}`,
+      );
+    });
     return `${kind}: ${message}`;
   }
   return { aws, place, shell, deliver, denied, template };

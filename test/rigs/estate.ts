@@ -12,8 +12,8 @@ export const QUICK_HEALTH = { interval: '1s', timeout: '1s', healthyAfter: 1, un
 const inService = ({ instances }) => instances.filter(({ state }) => state === 'InService');
 
 /** Auto Scaling groups on moto whose instances are the Nodes of one real cluster. */
-export async function startEstate() {
-  const [aws, kube] = await Promise.all([startMoto(), startKubernetes()]);
+export async function startEstate(clusterOptions) {
+  const [aws, kube] = await Promise.all([startMoto(), startKubernetes(clusterOptions)]);
   let groups = {};
   const [nodes, pods, observers, unjoined] = [new Map(), new Map(), new Set(), new Set()];
   const notify = () => {

@@ -10,14 +10,14 @@ const CODES = { succeeded: 0, 'rolled-back': 3, halted: 4, refused: 4 };
 
 /**
  * Situations on one estate, side by side. `define(situation)` calls `situation(name, story)` for each, and a story gets
- * `{pool(options), estate, expect}`. Its pool has three nodes unless it says otherwise.
+ * `{pool(options), estate, expect, onTestFinished}`. Its pool has three nodes unless it says otherwise.
  */
-export function situations(title, define) {
+export function situations(title, define, clusterOptions) {
   describe.skipIf(!realServers).concurrent(title, { timeout: 400_000 }, () => {
     let estate;
     let count = 0;
     beforeAll(async () => {
-      estate = await startEstate();
+      estate = await startEstate(clusterOptions);
     });
     afterAll(() => estate?.stop());
 
@@ -72,6 +72,8 @@ export function situations(title, define) {
     }
 
     define((name, story) =>
-      it(name, ({ expect }) => story({ estate, expect, pool: (options) => open(expect, options) })));
+      it(name, ({ expect, onTestFinished }) =>
+        story({ estate, expect, onTestFinished, pool: (options) => open(expect, options) }),
+      ));
   });
 }

@@ -197,6 +197,12 @@ export const BUGS = {
     from: "'rolled-back': EXIT.rolledBack,",
     to: "'rolled-back': EXIT.done,",
   },
+  'drains-before-the-hand-over': {
+    rule: 'application',
+    file: 'src/rollout/planner/hooks.ts',
+    from: 'return isOver(rollout.policy, run) ? undefined : waitFor(rollout, run);',
+    to: 'return undefined;',
+  },
   'cannot-resume-after-a-denial': {
     rule: 'end',
     file: 'src/rollout/lifecycle/refusals.ts',

@@ -28,7 +28,7 @@ const KEPT = [
 
 describe('the engine', () => {
   it.each(KEPT)('%s', async (_what, seed, meeting) => {
-    const { breaches, story } = await simulate(seed);
+    const { breaches, story } = await simulate(seed, { withApplication: false });
     expect(story()).toMatch(meeting);
     expect(breaches, story()).toEqual([]);
   });

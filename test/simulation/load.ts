@@ -31,7 +31,8 @@ export async function loadSimulation(bug) {
 export async function seedThatCatches(bug, most, from = 1) {
   const simulate = await loadSimulation(bug);
   for (let seed = from; seed <= most; seed += 1) {
-    if ((await simulate(seed)).breaches.some(({ rule }) => rule === BUGS[bug].rule)) return seed;
+    const withApplication = BUGS[bug].rule === 'application';
+    if ((await simulate(seed, { withApplication })).breaches.some(({ rule }) => rule === BUGS[bug].rule)) return seed;
   }
   return undefined;
 }

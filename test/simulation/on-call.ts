@@ -25,6 +25,8 @@ export function onCallOf({ world, weather, random, referee, terminal, terraform,
   function mend() {
     world.catchUp();
     weather.brokenWrites.clear();
+    weather.hookTrouble = undefined;
+    if (cluster) cluster.smokeTestIsBroken = false;
     group.quota = Number.POSITIVE_INFINITY;
     group.reconcile();
     if (cluster?.registryDown) cluster.registryDown = false;

@@ -6,6 +6,7 @@ import { watchMachines } from './referee/facts/machines.ts';
 import { watchOwner } from './referee/facts/owner.ts';
 import { watchPods } from './referee/facts/pods.ts';
 import { watchRollouts } from './referee/facts/rollouts.ts';
+import { applicationRules } from './referee/rules/application.ts';
 import { blameRules } from './referee/rules/blame.ts';
 import { capacityRules } from './referee/rules/capacity.ts';
 import { drainRules } from './referee/rules/drains.ts';
@@ -29,6 +30,7 @@ import { wayBackRules } from './referee/rules/ways-back.ts';
 //   probed(machine, result), measured(check, result)
 //   launched(machine), leaving(machine, why)
 //   began(rollout), recorded(before, after), ended(rollout)  the pool's record was written
+//   hookCalled(call), hookDone(call)
 //   exited(command, code, verdict)
 //   calm(), released(), over(pointer)
 
@@ -57,7 +59,7 @@ export function referee(world) {
   facts.gates = watchGates(facts);
   facts.excuses = excusesOf(facts);
   facts.owner = watchOwner(facts);
-  const ofNodes = [capacityRules, drainRules, evictionRules];
+  const ofNodes = [capacityRules, drainRules, evictionRules, applicationRules];
   for (const rules of [...ofNodes, proofRules, blameRules, holdRules, endingRules, wayBackRules, exitCodeRules])
     rules(facts, breach, count);
 
@@ -79,6 +81,8 @@ export function referee(world) {
     /** Whether the cloud's own doing has made these situations a reason to halt a good rollout. */
     mayHaltFor: facts.excuses.mayHaltFor,
     isHalted: () => facts.rollouts.current()?.isHalted === true,
+    hookIsCalled: (call) => emit('hookCalled', call),
+    hookIsDone: (call) => emit('hookDone', call),
     released: () => emit('released'),
     /** All is mended and at rest. `pointer` is the definition that the owner wants. */
     runEnds: (pointer) => emit('over', pointer),

@@ -3,6 +3,7 @@ import { explain } from '../../src/ports/failure.ts';
 import { seeded } from '../../src/simulator/random.ts';
 import { transcript } from '../../src/simulator/transcript.ts';
 import { EARLY, VirtualClock } from '../../src/simulator/virtual-clock.ts';
+import { drawApplication, hooksOn, troubleApplication } from './application.ts';
 import { mishapsOf, randomMishaps } from './mishaps.ts';
 import { onCallOf } from './on-call.ts';
 import { serveStaleReads, spawn } from './processes.ts';
@@ -39,6 +40,7 @@ function randomWeather(world, random, faults) {
     outages: new Map(),
     recordWasLost: false,
     unmeasurable: new Set(),
+    hookTrouble: undefined,
     note(kind, text, name = kind) {
       faults[name] = (faults[name] ?? 0) + 1;
       world.lines.push({ at: world.clock.now(), kind: `* ${kind}`, text });
@@ -46,14 +48,19 @@ function randomWeather(world, random, faults) {
   };
 }
 
-/** One seeded run: a change, a storm of faults, then calm, in which a person mends what halts and the run must end. */
-export async function simulate(seed) {
+/**
+ * One seeded run: a change, a storm of faults, then calm, in which a person mends what halts and the run must end.
+ * The smoke test and the hooks have draws of their own, so `withApplication: false` leaves the others as they are.
+ */
+export async function simulate(seed, { withApplication = true } = {}) {
   const random = seeded(seed);
   const clock = new VirtualClock(EARLY);
   const start = clock.now();
   const world = randomWorld(clock, random, seed);
   const { group, policy } = world;
   const situations = randomWorkloads(world, random);
+  const ownRandom = seeded(-seed);
+  const application = withApplication ? drawApplication(world, ownRandom) : [];
   const zones = Object.fromEntries(group.countByZone());
   const setting = {
     size: group.desired,
@@ -70,7 +77,9 @@ export async function simulate(seed) {
   const threw = (error) => referee.breach(3, `the engine threw: ${error.stack}`);
   const background = (work) => void work.catch(threw);
   const check = checksOn(world, weather.unmeasurable);
-  const newProcess = () => spawn(world, weather, random, { workflow: async () => workflow, check });
+  troubleApplication(world, weather, ownRandom);
+  const hook = hooksOn(world, weather, ownRandom, referee);
+  const newProcess = () => spawn(world, weather, random, { workflow: async () => workflow, check, hook });
   const workflow = simulatedWorkflow(world, weather, random, newProcess, background);
   const event = () => background(newProcess().run((site) => trigger(site, 'an event')));
   const terminal = terminalOf({ random, referee, newProcess, background });
@@ -187,7 +196,7 @@ export async function simulate(seed) {
     seed,
     breaches: referee.breaches,
     misjudged: referee.misjudged,
-    situations: situations.names,
+    situations: [...situations.names, ...application],
     faults,
     outcomes: world.lines
       .map(({ kind }) => kind)

@@ -105,6 +105,7 @@ export function randomImage({ group, cluster, policy }, random, badShare) {
     const from = random.chance(0.25) && random.oneOf(unfitnesses);
     return from ? { name, settles: { from, afterMs: random.int(1, 8) * SECOND } } : { name };
   }
+  if (policy.health.smokeTest && random.chance(0.5)) return { name, defect: 'fails-smoke-test' };
   const lateMs = random.int(5, 40 + policy.poolSoakMs / SECOND) * SECOND;
   if (policy.checks.length > 0 && random.chance(0.6))
     return { name, defect: 'fails-check', afterMs: random.chance(0.7) ? lateMs : 0 };

@@ -4,10 +4,12 @@ import { explain } from '../../ports/failure.ts';
 import type { CheckSubject } from '../../ports/health.ts';
 import type { CheckSpec } from '../../rollout/model/policy.ts';
 import type { CheckResult } from '../../rollout/model/probe.ts';
+import { excerpt } from '../excerpt.ts';
 import { jsonIn } from '../parsing.ts';
-import { excerpt, exchange, secretFrom } from './exchange.ts';
+import { authorization, exchange } from './exchange.ts';
 
 const TIMEOUT_MS = 9000;
+const MOST_SERIES = 10_000;
 
 const sample = z.tuple([z.number(), z.string()]);
 const queryReply = z.object({
@@ -15,17 +17,16 @@ const queryReply = z.object({
   data: z
     .union([
       z.object({ resultType: z.literal('scalar'), result: sample }),
-      z.object({ resultType: z.literal('vector'), result: z.array(z.object({ value: sample })) }),
+      z.object({
+        resultType: z.literal('vector'),
+        result: z.array(z.object({ metric: z.record(z.string(), z.string()).default({}), value: sample })),
+      }),
     ])
     .optional(),
 });
 const verdictReply = z.object({ verdict: z.enum(['pass', 'fail', 'unknown']), detail: z.string().optional() });
 
 const unknown = (detail: string): CheckResult => ({ verdict: 'unknown', detail });
-
-function authorization({ tokenEnv }: { tokenEnv?: string | undefined }, env: Env): Record<string, string> {
-  return tokenEnv ? { authorization: `Bearer ${secretFrom(env, tokenEnv)}` } : {};
-}
 
 function judge(samples: readonly string[], { min, max }: { min?: number; max?: number }): CheckResult {
   const values = samples.map((text) => Number(text.replace('Inf', 'Infinity')));
@@ -36,6 +37,29 @@ function judge(samples: readonly string[], { min, max }: { min?: number; max?: n
   if (values.length === 0) return unknown('the query matches no series');
   if (values.some(Number.isNaN)) return unknown('the query gives NaN');
   return { verdict: 'pass', detail: `${values.length === 1 ? values[0] : `${values.length} series`} within bounds` };
+}
+
+/** A node that has no load yet may well give NaN, as 0/0 does. It is left out. */
+function byNode(
+  result: readonly { metric: Record<string, string>; value: [number, string] }[],
+  label: string,
+): CheckResult {
+  if (result.length === 0) return unknown('the query matches no series');
+  if (result.length > MOST_SERIES)
+    return unknown(`the query gives ${result.length} series, and the limit is ${MOST_SERIES}`);
+  const labels = result.map(({ metric }) => (Object.hasOwn(metric, label) ? metric[label] : undefined));
+  if (labels.includes(undefined)) return unknown(`a series has no label ${label}`);
+  if (new Set(labels).size < labels.length)
+    return unknown(`the query gives several series for one ${label}; aggregate it by (${label})`);
+  const series = new Map(
+    result.flatMap(({ value }, index) =>
+      Number.isFinite(Number(value[1])) ? [[labels[index] ?? '', Number(value[1])] as const] : [],
+    ),
+  );
+  if (series.size === 0) return unknown('the query gives NaN');
+  if ([...series.values()].some((value) => value < 0))
+    return unknown('the query gives a negative value, and nodes are compared by their ratio');
+  return { verdict: 'pass', detail: `${series.size} series`, series };
 }
 
 /** An instant query. Every series must lie within the bounds; none at all is no measurement. */
@@ -52,6 +76,7 @@ export async function prometheusCheck(spec: CheckSpec & { kind: 'prometheus' }, 
     const { data, error } = queryReply.safeParse(jsonIn(body)).data ?? {};
     if (!ok) return unknown(`Prometheus answered HTTP ${status}${error ? `: ${excerpt(error)}` : ''}`);
     if (!data) return unknown('the answer is neither a number nor an instant vector');
+    if (spec.compare) return byNode(data.resultType === 'vector' ? data.result : [], spec.compare.nodeLabel);
     return judge(data.resultType === 'scalar' ? [data.result[1]] : data.result.map(({ value }) => value[1]), spec);
   } catch (error) {
     return unknown(explain(error));

@@ -11,13 +11,8 @@ export function secretFrom(env: Env, name: string): string {
   });
 }
 
-/** Outside text as one short line with no control characters. */
-export function excerpt(text: string): string {
-  const line = text
-    .slice(0, 1000)
-    .replace(/[\p{C}\s]+/gu, ' ')
-    .trim();
-  return line.length > 200 ? `${line.slice(0, 200)}…` : line;
+export function authorization({ tokenEnv }: { tokenEnv?: string | undefined }, env: Env): Record<string, string> {
+  return tokenEnv ? { authorization: `Bearer ${secretFrom(env, tokenEnv)}` } : {};
 }
 
 function reasonOf(error: unknown, signal: AbortSignal): string {

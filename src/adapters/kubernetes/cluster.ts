@@ -11,6 +11,7 @@ import { nodeSchema } from './objects.ts';
 import { readPeers } from './peers.ts';
 import { blindSpots, missingPermissions } from './permissions.ts';
 import { podReader } from './pods.ts';
+import { smokeTestsOf } from './smoke-tests.ts';
 import { localVolumeReader, readAttachments } from './volumes.ts';
 import { readWorkloads, restartWorkload } from './workloads.ts';
 
@@ -25,7 +26,8 @@ export function kubernetesCluster(api: Api, pool: string, clock: Clock): Cluster
   }
 
   return {
-    async nodes(machines) {
+    smokeTests: smokeTestsOf(api, pool),
+    async nodes(machines, conditions) {
       const [all, version] = await Promise.all([
         api.list('/api/v1/nodes', nodeSchema),
         api.get('/version', versionSchema),
@@ -34,7 +36,7 @@ export function kubernetesCluster(api: Api, pool: string, clock: Clock): Cluster
         name: api.name,
         server: api.server,
         version: version?.gitVersion ?? '',
-        ...sortNodes(all, machines, pool),
+        ...sortNodes(all, machines, pool, conditions),
       };
     },
     lacks: () => missingPermissions(api),

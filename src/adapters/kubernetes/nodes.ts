@@ -25,10 +25,12 @@ const FAULTS_WHEN_TRUE = new Set([
 /** Those of the EKS node monitoring agent. */
 const FAULTS_WHEN_FALSE = /^(AcceleratedHardware|ContainerRuntime|Kernel|Networking|Storage)Ready$/;
 
-function clusterNodeOf(node: NodeObject): ClusterNode {
+function clusterNodeOf(node: NodeObject, conditions: readonly string[]): ClusterNode {
   const { metadata, spec, status } = node;
   const faults = status.conditions.filter(({ type, status }) =>
-    status === 'True' ? FAULTS_WHEN_TRUE.has(type) : status === 'False' && FAULTS_WHEN_FALSE.test(type),
+    status === 'True'
+      ? FAULTS_WHEN_TRUE.has(type) || conditions.includes(type)
+      : status === 'False' && FAULTS_WHEN_FALSE.test(type),
   );
   return {
     name: metadata.name,
@@ -57,6 +59,7 @@ export function sortNodes(
   all: readonly NodeObject[],
   machines: readonly Machine[],
   pool: string,
+  conditions: readonly string[] = [],
 ): Pick<ClusterView, 'nodes' | 'strays' | 'foreignLabels'> {
   const matched = matchNodes(machines, all);
   const inPool = new Set(matched.values());
@@ -64,10 +67,14 @@ export function sortNodes(
   const foreignLabels = new Set<string>();
   for (const node of all) {
     if (inPool.has(node)) continue;
-    if (noteOn(node)?.pool === pool) strays.push(clusterNodeOf(node));
+    if (noteOn(node)?.pool === pool) strays.push(clusterNodeOf(node, conditions));
     else if (!node.spec.unschedulable && isReady(node.status.conditions)) {
       for (const [key, value] of Object.entries(node.metadata.labels)) foreignLabels.add(`${key}=${value}`);
     }
   }
-  return { nodes: new Map([...matched].map(([id, node]) => [id, clusterNodeOf(node)])), strays, foreignLabels };
+  return {
+    nodes: new Map([...matched].map(([id, node]) => [id, clusterNodeOf(node, conditions)])),
+    strays,
+    foreignLabels,
+  };
 }

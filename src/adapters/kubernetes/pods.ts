@@ -10,6 +10,7 @@ import { ownerOf } from './owners.ts';
 import { CORDON, placementSchema, requirementsOf, spreads, tolerates } from './placement.ts';
 import { MIRROR, podStateSchema, stateOf } from './pod-state.ts';
 import { requestsOf, resourcesSchema } from './resources.ts';
+import { SMOKE_LABEL } from './smoke-tests.ts';
 import { type Found, volumeFinder } from './volumes.ts';
 
 const resources = z.object({ requests: resourcesSchema }).default({ requests: {} });
@@ -112,7 +113,10 @@ export function podReader(api: Api, clock: Clock): (nodeNames: readonly string[]
   const options = { concurrency: CONCURRENCY };
   return async (nodeNames) => {
     const onNode = (name: string) => api.list('/api/v1/pods', podSchema, { fieldSelector: `spec.nodeName=${name}` });
-    const lists = await pMap(nodeNames, onNode, options);
+    // A smoke test's pod is no workload: it is neither evicted nor taken for evidence.
+    const lists = (await pMap(nodeNames, onNode, options)).map((list) =>
+      list.filter(({ metadata }) => !(SMOKE_LABEL in metadata.labels)),
+    );
     const pods = lists.flat();
     const budgetsOf = await readBudgets(
       api,

@@ -17,6 +17,7 @@ function linesOf({
   extraNodes,
   expectedSeconds,
   timedBy,
+  hooks,
   blockers,
   warnings,
 }: Plan): (string | Line)[] {
@@ -35,6 +36,7 @@ function linesOf({
       ['bold', 'Order'],
       [...table(order.slice(0, MOST_NODES).map(({ node, zone, why }) => [node, zone, why ?? ''])), ...more],
     ),
+    ...section(['bold', 'Hooks'], hooks),
     ...section(['yellow', 'Warnings'], warnings),
     ...section(['red', 'Blockers'], blockers),
   ];

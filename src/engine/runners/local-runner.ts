@@ -54,6 +54,7 @@ export async function runLocally(site: Site, { request, onStep }: LocalRun = {})
       if (next.waitMs > 0) await site.clock.sleep(next.waitMs);
     }
   } finally {
+    run.hooks?.stop();
     await Promise.all(run.sending);
   }
 }

@@ -13,6 +13,8 @@ import { haltForFailingSteps } from './giving-up.ts';
 
 /** A shorter wait costs less inside the function than as state transitions. */
 const HOT_WAIT_MS = 10 * SECOND_MS;
+/** A webhook's time, and a step to store its answer. */
+const HOOKS_MS = 20 * SECOND_MS;
 const LONGEST_WAIT_SECONDS = 60;
 
 function ended(payload: Payload, summary: string): Turn {
@@ -75,10 +77,15 @@ export async function turn(site: Site, given: Payload, { budgetMs }: { budgetMs:
           waitMs: backOff(site, error, setbacks),
         };
       }
-      if (next.kind === 'done' || next.waitMs > HOT_WAIT_MS || site.clock.now() + next.waitMs >= deadline) break;
-      if (next.waitMs > 0) await site.clock.sleep(next.waitMs);
+      if (next.kind === 'done') break;
+      const isOver = next.waitMs > HOT_WAIT_MS || site.clock.now() + next.waitMs >= deadline;
+      // A function is frozen once it has answered, so it steps on until the hooks that it has called have answered too.
+      if (isOver && (!run.hooks?.isBusy || site.clock.now() > deadline + HOOKS_MS)) break;
+      if (isOver) run.hooks?.close();
+      if (next.waitMs > 0) await site.clock.sleep(isOver ? Math.min(next.waitMs, SECOND_MS) : next.waitMs);
     }
   } finally {
+    run.hooks?.stop();
     await Promise.all(run.sending);
   }
 

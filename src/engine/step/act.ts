@@ -23,7 +23,16 @@ export interface Acted {
 }
 
 function isClusterAction(action: Action): action is ClusterAction {
-  return ['mark', 'evict', 'delete-pod', 'restart', 'delete-node', 'announce'].includes(action.kind);
+  return [
+    'mark',
+    'evict',
+    'delete-pod',
+    'restart',
+    'delete-node',
+    'announce',
+    'start-smoke-test',
+    'end-smoke-test',
+  ].includes(action.kind);
 }
 
 async function writePool(pool: Pool, action: PoolAction, attempt: Attempt): Promise<Operation> {
@@ -83,6 +92,12 @@ async function writeCluster(cluster: Cluster, action: ClusterAction, signal: Abo
       break;
     case 'delete-node':
       await cluster.deleteNode(action.node, signal);
+      break;
+    case 'start-smoke-test':
+      await cluster.smokeTests?.start(action.name, action.nodeName, action.spec, signal);
+      break;
+    case 'end-smoke-test':
+      await cluster.smokeTests?.end(action.name, action.namespace, signal);
       break;
     case 'announce':
       await cluster.announce(action.node, action);

@@ -4,6 +4,7 @@ import type { Site } from '../../ports/site.ts';
 import {
   type ClusterView,
   followUps,
+  type HealthPolicy,
   lasting,
   nodesToInspect,
   type Observation,
@@ -24,6 +25,7 @@ export type ClusterPart = Pick<
   | 'localVolumes'
   | 'attachments'
   | 'blindSpots'
+  | 'smokeRuns'
 >;
 
 export const NO_CLUSTER: ClusterPart = {
@@ -97,8 +99,26 @@ async function inTime<T>({ clock }: Site, reading: Promise<T>): Promise<T> {
   }
 }
 
+/** What keeps the tests from running is no outage of the cluster: a rollback needs none. */
+async function readSmokeRuns(
+  { smokeTests }: Cluster,
+  { smokeTest }: HealthPolicy,
+  isIdle: boolean,
+): Promise<ClusterPart['smokeRuns']> {
+  if (!smokeTest) return undefined;
+  if (!smokeTests) return 'The smoke test cannot be run: this cluster has no smokeTests.';
+  try {
+    if (isIdle) await smokeTests.rehearse(smokeTest);
+    return new Map((await smokeTests.list(smokeTest.namespace)).map((run) => [run.name, run]));
+  } catch (error) {
+    if (!(error instanceof Failure) || (error.kind !== 'denied' && error.kind !== 'invalid')) throw error;
+    return `The smoke test cannot be run: ${explain(error)}`;
+  }
+}
+
 async function readAll(
   api: Cluster,
+  health: HealthPolicy,
   { rollout, requests }: PoolRecord,
   view: PoolView,
   at: number,
@@ -106,8 +126,9 @@ async function readAll(
   const listed = new Set(view.nodes.map(({ id }) => id));
   const gone = Object.entries(rollout?.work.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
   const machines: Machine[] = [...view.nodes, ...gone.map(([id, { providerId }]) => ({ id, providerId }))];
-  const cluster = await api.nodes(machines);
-  const part = rollout ? await inspect(api, rollout, view, cluster, at) : { ...NO_CLUSTER, cluster };
+  const cluster = await api.nodes(machines, health.conditions);
+  const read = rollout ? await inspect(api, rollout, view, cluster, at) : { ...NO_CLUSTER, cluster };
+  const part = health.smokeTest ? { ...read, smokeRuns: await readSmokeRuns(api, health, !rollout) } : read;
   const asked = (rollout && !rollout.health.baseline) || requests.some(({ kind }) => kind === 'examine');
   return asked ? { ...part, blindSpots: (await api.blindSpots?.()) ?? [] } : part;
 }
@@ -124,7 +145,7 @@ export async function readCluster(
   try {
     return await inTime(
       site,
-      site.cluster().then((api) => readAll(api, record, view, at)),
+      site.cluster().then((api) => readAll(api, (record.rollout?.policy ?? site.policy).health, record, view, at)),
     );
   } catch (error) {
     if (!mayFail || !(error instanceof Failure)) throw error;

@@ -16,6 +16,7 @@ import {
   type Request,
   SECOND_MS,
   stopsHarm,
+  withHookAnswers,
   withinReadRate,
 } from '../../rollout/index.ts';
 import { claimSlot } from '../store/fleet.ts';
@@ -23,6 +24,7 @@ import { type Loaded, loadRecord, saveRecord, updateRecord } from '../store/reco
 import { refuseVanished } from '../store/recovery.ts';
 import { gistOf, updateSpare } from '../store/spare.ts';
 import { act } from './act.ts';
+import { HookDelivery } from './hook-delivery.ts';
 import { answerExamination } from './inspection.ts';
 import { observe } from './observe.ts';
 import { flush, needsFlush } from './outbox.ts';
@@ -41,6 +43,7 @@ export interface Run {
   observation?: Observation;
   /** What the record's spare copy is known to hold. */
   spareGist?: string;
+  hooks?: HookDelivery;
   /** Notices on their way. */
   readonly sending: Promise<unknown>[];
 }
@@ -174,7 +177,9 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   const tookMs = clock.now() - observation.at;
   if (tookMs > OLDEST_OBSERVATION_MS)
     throw new Failure('unanswered', `Reading the pool took ${lasting(tookMs)}, too long to act on it.`);
-  const decision = await decideWithSlot(site, record, observation);
+  run.hooks ??= new HookDelivery();
+  const { answers } = run.hooks;
+  const decision = await decideWithSlot(site, withHookAnswers(record, answers), observation);
   const { actions, next } = decision;
   const lease = { id: `${clock.now()}-${stored.serial}`, until: clock.now() + LEASE_MS + MARGIN_MS };
   const state = actions.length > 0 ? expectLanding({ ...decision.state, lease }, actions, lease.until) : decision.state;
@@ -183,6 +188,7 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   if (!saved) return again(stored, QUICKEST_POLL_MS);
   run.loaded = saved;
   logNews(site, stored, state);
+  run.hooks.follow(site, state, answers);
   if (actions.length > 0) await keepSpare(site, run, saved.record);
   const { record: booked, inVain, trouble } = await carryOut(site, run, saved, decision);
   await refuseVanished(site, state, booked);

@@ -111,7 +111,8 @@ function serverlessFile(
 function notesOn({ config, pools: specs }: Order, pools: readonly AwsPool[], network: Network | undefined): string[] {
   const services = network?.endpoints?.Services?.split(',').filter(Boolean) ?? [];
   const callsOut =
-    config.notify.length > 0 || specs.some(({ policy }) => policy.checks.some(({ kind }) => kind !== 'cloudwatch'));
+    config.notify.length > 0 ||
+    specs.some(({ policy }) => policy.hooks || policy.checks.some(({ kind }) => kind !== 'cloudwatch'));
   const legacy = distinct(
     pools.flatMap(
       ({ eks }) => (eks?.cluster.accessConfig?.authenticationMode === 'CONFIG_MAP' && eks.cluster.name) || [],

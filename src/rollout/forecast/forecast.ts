@@ -1,9 +1,11 @@
 import { caveatsOf, whyNotBegin } from '../lifecycle/preflight.ts';
 import { mustMove, nameOf, type Pod } from '../model/cluster.ts';
+import { hookName, hooksAt } from '../model/hook.ts';
 import type { Observation } from '../model/observation.ts';
+import { HOOK_POINTS } from '../model/policy.ts';
 import { isLive, outdatedNodes, type PoolNode, type Revision } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
-import { counted, listed, withWayOut } from '../model/wording.ts';
+import { counted, lasting, listed, withWayOut } from '../model/wording.ts';
 import { countByZone } from '../model/zones.ts';
 import { foreseenBlocker, missingLabels } from '../planner/drain/blockers.ts';
 import { difficultyOf } from '../planner/drain/pod-scan.ts';
@@ -26,6 +28,8 @@ export interface Forecast {
   readonly size: number;
   readonly extraNodes: number;
   readonly expectedSeconds: number;
+  /** Such as `beforeDrain: ops.example, for up to 15m`. */
+  readonly hooks: readonly string[];
   /** What would refuse the start, or stop the rollout. */
   readonly blockers: readonly string[];
   readonly warnings: readonly string[];
@@ -150,6 +154,9 @@ export function forecast(record: PoolRecord, observation: Observation, { to, ref
     size: pool.desired,
     extraNodes,
     expectedSeconds: Math.round(expectedMs(policy, pool.desired, nodes.length, cycleMs) / 1000),
+    hooks: HOOK_POINTS.flatMap((point) =>
+      hooksAt(policy, point).map((spec) => `${point}: ${hookName(spec)}, for up to ${lasting(spec.timeoutMs)}`),
+    ),
     blockers: said(blockers),
     warnings: said(warnings),
   };

@@ -38,6 +38,8 @@ export interface AssessedNode {
   readonly down: boolean;
   /** It is to stay, and has no Node: it takes no pods, and that loss is not our doing. */
   readonly neverJoined: boolean;
+  /** Set while it is healthy, and the application has yet to accept it. */
+  readonly awaits?: 'smoke-test' | 'afterHealthy' | undefined;
 }
 
 /** Reads each node's port and its Node. */

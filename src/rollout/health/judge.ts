@@ -7,10 +7,12 @@ import { isHaltedBy } from '../state/halts.ts';
 import type { HealthState, Retry } from '../state/health.ts';
 import { isEvidence } from '../state/roles.ts';
 import { goalOf, isGated, type Rollout, withHealth } from '../state/rollout.ts';
+import { acceptanceOf } from './acceptance.ts';
 import { type AssessedNode, assess } from './assess.ts';
 import { startedTemplates } from './blame.ts';
 import { bootsOf, memoryOfNodes, nextProbes } from './boots.ts';
 import { judgeChecks } from './checks-gate.ts';
+import { type CompareHold, judgeComparisons } from './compare-gate.ts';
 import { settleMsOf, stuckMsOf } from './pod-trouble.ts';
 import { reclaimedAfter, reclaimedVerdict } from './reclaimed.ts';
 import { canRetry, judgeRetries } from './retries.ts';
@@ -22,6 +24,7 @@ export interface Judgement {
   /** What to remember for the next step. */
   readonly health: HealthState;
   readonly verdict: Verdict;
+  readonly compareHold: CompareHold | undefined;
   /** A new node's failure was counted in this very step. */
   readonly nodeFailed: boolean;
   /** One has failed by a pod, which is now to be tried on an old node. */
@@ -108,10 +111,13 @@ function blamedTemplates({ health }: Rollout, nodes: readonly AssessedNode[]): H
 export function judge(before: Rollout, observation: Observation, now: number): Judgement {
   const { nodes: assessed, baseline, doubts, early, watched } = assess(before, observation);
   const boots = bootsOf(before, assessed, now);
+  const acceptance = acceptanceOf(before, assessed, observation, now);
   const failing = isGated(before)
-    ? assessed.filter(({ node, role, health }) => health === 'unhealthy' && isEvidence(before, node, role))
+    ? acceptance.nodes.filter(({ node, role, health }) => health === 'unhealthy' && isEvidence(before, node, role))
     : [];
-  const nodes = assessed.map((one): AssessedNode => (failing.includes(one) ? { ...one, role: 'outdated' } : one));
+  const nodes = acceptance.nodes.map(
+    (one): AssessedNode => (failing.includes(one) ? { ...one, role: 'outdated' } : one),
+  );
 
   const retries = judgeRetries(before, nodes, observation);
   const toRetry = failing.flatMap(({ node, reading }): [string, Retry][] => {
@@ -125,6 +131,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
   const { health } = before;
   const rollout = withHealth(before, {
     ...memoryOfNodes(before, assessed, observation.pool, now),
+    ...acceptance.health,
     baseline,
     failed: { ...health.failed, ...Object.fromEntries(failing.map((one) => [one.node.id, whyFailed(before, one)])) },
     failures: health.failures + newFailures,
@@ -141,6 +148,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
   });
 
   const checks = judgeChecks(rollout, observation);
+  const compared = judgeComparisons(rollout, nodes, observation);
   const nodeFailed = isGated(before) && (newFailures > 0 || health.failuresUnweighed === true);
   const verdict =
     nodeFailed && (retries.decisive || tooManyFailures(rollout, nodes))
@@ -148,13 +156,16 @@ export function judge(before: Rollout, observation: Observation, now: number): J
       : gravest([
           blindness(rollout, nodes, observation),
           podsVerdict(rollout, early),
+          acceptance.verdict,
           checks.verdict,
+          compared.verdict,
           reclaimedVerdict(rollout, now),
         ]);
   const blindSince = verdict.kind === 'blind' ? (health.blindSince ?? now) : undefined;
   return {
     nodes,
-    health: withHealth(rollout, { checks: checks.counts, blindSince }).health,
+    health: withHealth(rollout, { checks: checks.counts, comparisons: compared.comparisons, blindSince }).health,
+    compareHold: compared.hold,
     verdict,
     nodeFailed,
     retrying: toRetry.length > 0,
@@ -162,6 +173,8 @@ export function judge(before: Rollout, observation: Observation, now: number): J
       ...boots.effects,
       ...failing.flatMap((one) => announceFailure(one, whyFailed(before, one))),
       ...retries.effects,
+      ...acceptance.effects,
+      ...compared.effects,
       ...nextProbes(rollout, nodes, observation.pool, now),
     ],
   };

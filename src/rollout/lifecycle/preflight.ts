@@ -1,3 +1,4 @@
+import { valueReader } from '../health/compare-gate.ts';
 import { portReader } from '../health/reading.ts';
 import { describeBlindSpot } from '../model/blind-spot.ts';
 import type { Observation } from '../model/observation.ts';
@@ -74,6 +75,22 @@ function failingCheck({ checks }: Observation): string | undefined {
   );
 }
 
+function unmatchedSeries({ checks, pool, cluster }: Observation): string | undefined {
+  const running = pool.nodes.filter(({ state }) => state === 'running');
+  const matchesNone = (series: ReadonlyMap<string, number>): boolean => {
+    const read = valueReader(series);
+    return running.length > 0 && running.every((node) => read(node, cluster?.nodes.get(node.id)?.name) === undefined);
+  };
+  const [name] = [...checks].find(([, { series }]) => series && matchesNone(series)) ?? [];
+  return (
+    name &&
+    withWayOut(
+      `Check ${name} has no series for any node of the pool.`,
+      "Set compare.nodeLabel to the label that has a Node's name, a machine's ID or its address",
+    )
+  );
+}
+
 /** Why a rollout must not begin on the pool as it is. */
 export function whyNotBegin(observation: Observation, forced: boolean): string | undefined {
   const { pool, policy } = observation;
@@ -81,7 +98,10 @@ export function whyNotBegin(observation: Observation, forced: boolean): string |
     pool.conflict ??
     overLimit(pool, policy) ??
     wrongCluster(observation) ??
-    (forced ? undefined : (noNodeAnswers(observation, policy) ?? failingCheck(observation)))
+    (typeof observation.smokeRuns === 'string' ? observation.smokeRuns : undefined) ??
+    (forced
+      ? undefined
+      : (noNodeAnswers(observation, policy) ?? failingCheck(observation) ?? unmatchedSeries(observation)))
   );
 }
 

@@ -1,3 +1,4 @@
+import { NO_COMPARISON } from '../health/comparison.ts';
 import { filterValues, mapValues, unlessEmpty, without } from '../model/by-id.ts';
 import type { HaltCause } from '../state/halts.ts';
 import type { Direction } from '../state/lifecycle.ts';
@@ -32,6 +33,7 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     blamed: undefined,
     started: undefined,
     retries: undefined,
+    comparisons: undefined,
     blindSince: undefined,
   });
   return withWork(judged, {
@@ -58,14 +60,30 @@ function withoutMissingSuccessors(drain: Drain): Drain {
 
 /** Lifting a halt forgives what that halt was for, and nothing else. Nodes that failed are still replaced. */
 export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
-  const { doubts, retries } = rollout.health;
-  const { drains, displaced } = rollout.work;
+  const { doubts, retries, comparisons } = rollout.health;
+  const { drains, displaced, hooks } = rollout.work;
   switch (cause) {
     case 'gate-failed':
-      return withHealth(rollout, { failures: 0, checks: {} });
+      // The old nodes may be gone, so their figures stay.
+      return withHealth(rollout, {
+        failures: 0,
+        checks: {},
+        comparisons: comparisons && mapValues(comparisons, ({ old, level }) => ({ ...NO_COMPARISON, old, level })),
+      });
+    case 'hook-failed':
+      return withWork(rollout, {
+        hooks:
+          hooks &&
+          mapValues(hooks, (run) => ({ ...run, askedMs: 0, state: run.state === 'refused' ? 'asking' : run.state })),
+      });
     case 'blind':
       return withHealth(rollout, {
         outage: undefined,
+        comparisons:
+          comparisons &&
+          mapValues(comparisons, (one) =>
+            one.awaitsPerson ? { ...one, passed: 'all', awaitsPerson: undefined } : one,
+          ),
         retries: retries && unlessEmpty(filterValues(retries, ({ template }) => !doubts?.[template])),
         doubts: doubts && mapValues(doubts, (doubt) => ({ ...doubt, accepted: true })),
       });
@@ -84,10 +102,11 @@ export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
 /** When the last halt is lifted: the time spent halted counts towards no time-out. */
 export function resetForGoingOn(rollout: Rollout, now: number): Rollout {
   const drains = mapValues(rollout.work.drains, (drain) => ({ ...drain, timedFrom: now }));
-  const { displaced } = rollout.work;
+  const { displaced, hooks } = rollout.work;
   const work = {
     ...WAITS,
     drains,
+    hooks: hooks && mapValues(hooks, (run) => ({ ...run, countedAt: now })),
     displaced: displaced && mapValues(displaced, (entry) => ({ ...entry, since: now })),
   };
   return withWork(withHealth(rollout, { blindSince: undefined, resumedAt: now }), work);

@@ -7,9 +7,10 @@ import type { Phase } from '../model/phase.ts';
 import { MINUTE_MS } from '../model/policy.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
+import { awaitedOfApplication, dueHooks, settleHooks } from '../planner/hooks.ts';
 import { nodePlanner } from '../planner/nodes/node-planner.ts';
 import { pace } from '../planner/pacing.ts';
-import type { PlanInput } from '../planner/plan-input.ts';
+import { afterWork, type PlanInput } from '../planner/plan-input.ts';
 import type { Activity, Planner } from '../planner/planner.ts';
 import { providerPlanner, stopFailedUpgrade } from '../planner/provider.ts';
 import { type OwnerIntent, ownerIntentOf, restingRevision } from '../revisions/owner-intent.ts';
@@ -161,7 +162,15 @@ function whileHalted(change: Running, planner: Planner, input: PlanInput, verdic
 
 function whileOpen(change: Running, planner: Planner, input: PlanInput, owner: OwnerIntent): RolloutStep {
   const { nodes, pool, now } = input;
-  const { work, effects, findings, activity, counts } = planner.advance(input);
+  const plan = planner.advance(input);
+  const { hooks, effects: asked } = dueHooks(afterWork(input, plan.work));
+  const { findings, counts } = plan;
+  const work = { ...plan.work, hooks };
+  const effects = [...plan.effects, ...asked];
+  const activity = {
+    ...plan.activity,
+    waitingFor: plan.activity.waitingFor ?? awaitedOfApplication(afterWork(input, work)),
+  };
   const planned = { ...input.rollout, work, progress: { ...input.rollout.progress, ...counts } };
   const events = findings.map((finding) => namingFailedWrite(finding, change.record.pin, input));
   const after = afterEvents(withRollout(change, planned, effects), events, { now, pool });
@@ -179,6 +188,18 @@ function whileOpen(change: Running, planner: Planner, input: PlanInput, owner: O
     nodes,
     atRest: false,
   };
+}
+
+/** A hook that has failed halts the rollout before anything more is planned. */
+function afterHooks(change: Running, planner: Planner, input: PlanInput, owner: OwnerIntent): RolloutStep {
+  const { work, effects, stop } = settleHooks(input);
+  const settled = withRollout(change, withWork(change.rollout, work), effects);
+  if (!stop) return whileOpen(settled, planner, afterWork(input, work), owner);
+  return lookAgain(
+    running(afterEvents(settled, [stop], { now: input.now, pool: input.pool })),
+    change.rollout,
+    input.nodes,
+  );
 }
 
 /** Plans the pin. One that cannot be written halts the rollout. */
@@ -254,6 +275,8 @@ export function stepRollout(record: PoolRecord, stored: Rollout, read: Observati
     ...{ poolName: record.pool, rollout, now, pool, readAt, nodes, cluster, workloads, peers, undrainable },
     clusterAnswers: observation.clusterError === undefined,
     size: sizeOf(ledger),
+    compareHold: judgement.compareHold,
+    hasSmokeRuns: typeof observation.smokeRuns === 'object' && observation.smokeRuns.size > 0,
     // A halted rollout launches nothing of its own, so it need not wait for the pin.
     resizable: agrees && (state === 'in-place' || isHalted(rollout)),
     closedBecause: keepsHours ? closedBecause(observation.schedule, now) : undefined,
@@ -262,7 +285,7 @@ export function stepRollout(record: PoolRecord, stored: Rollout, read: Observati
   const planner = pool.upgrade ? providerPlanner(pool.upgrade) : nodePlanner;
 
   if (isHalted(rollout)) return whileHalted(pinned, planner, input, verdict);
-  if (verdict.kind === 'open') return whileOpen(pinned, planner, input, owner);
+  if (verdict.kind === 'open') return afterHooks(pinned, planner, input, owner);
   const shown = showing(rollout, { phase: 'check-health', waitingFor: verdict.text });
   return { ...withRollout(pinned, shown, [pace(rollout, false, undefined, now)]), nodes, atRest: false };
 }

@@ -1,6 +1,6 @@
 import type { Mark, NodeRef, PodRef, WorkloadKey } from './cluster.ts';
 import type { Json } from './json.ts';
-import type { Policy } from './policy.ts';
+import type { Policy, SmokeTestSpec } from './policy.ts';
 import type { PoolNode, Revision } from './pool.ts';
 
 export type NodePoolAction =
@@ -21,6 +21,13 @@ export type ClusterAction =
   | { readonly kind: 'evict'; readonly drain: string; readonly pod: PodRef }
   | { readonly kind: 'delete-pod'; readonly pod: PodRef }
   | { readonly kind: 'restart'; readonly drain: string; readonly workload: WorkloadKey }
+  | {
+      readonly kind: 'start-smoke-test';
+      readonly name: string;
+      readonly nodeName: string;
+      readonly spec: SmokeTestSpec;
+    }
+  | { readonly kind: 'end-smoke-test'; readonly name: string; readonly namespace: string }
   | { readonly kind: 'delete-node'; readonly node: NodeRef }
   | {
       readonly kind: 'announce';

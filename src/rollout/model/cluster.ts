@@ -184,3 +184,14 @@ export function mustMove(pod: Pod): boolean {
 export function markedNodes({ nodes, strays }: ClusterView): ClusterNode[] {
   return [...nodes.values(), ...strays].filter(({ touched }) => touched);
 }
+
+/** One run of the pool's smoke test on one Node. */
+export interface SmokeRun {
+  readonly name: string;
+  /** `no-room`: the Node had too little left for it, which says nothing of the Node. */
+  readonly state: 'running' | 'passed' | 'failed' | 'no-room';
+  /** Why it failed, or what it waits for. */
+  readonly reason: string;
+  /** The last lines of its output, once it has failed. */
+  readonly output?: string | undefined;
+}

@@ -1,5 +1,5 @@
 import type { BlindSpot } from './blind-spot.ts';
-import type { ClusterView, LocalVolume, Peer, Pod, Workload, WorkloadKey } from './cluster.ts';
+import type { ClusterView, LocalVolume, Peer, Pod, SmokeRun, Workload, WorkloadKey } from './cluster.ts';
 import type { Policy } from './policy.ts';
 import type { PoolView, Revision } from './pool.ts';
 import type { CheckResult, ProbeResult } from './probe.ts';
@@ -49,6 +49,8 @@ export interface Observation {
   /** Read at a rollout's first step, and for `doctor` and `plan`. */
   readonly blindSpots: readonly BlindSpot[];
   readonly attachments: ReadonlyMap<string, readonly string[]>;
+  /** The pool's smoke tests by name, or why none can be run. Absent if the policy has none, or the cluster was not read. */
+  readonly smokeRuns?: ReadonlyMap<string, SmokeRun> | string | undefined;
   /** By the names that `distinctlyNamed` gives. */
   readonly checks: ReadonlyMap<string, CheckResult>;
   readonly fleet: FleetView;

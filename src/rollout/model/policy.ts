@@ -11,6 +11,35 @@ export const MAX_SOAK_MS = 7 * DAY_MS;
 
 const ms = z.number().min(0);
 
+/** `tolerance` is a share: with 0.2, new nodes may be a fifth worse than old ones. */
+const compareSchema = z.object({
+  nodeLabel: z.string(),
+  worse: z.enum(['higher', 'lower']),
+  tolerance: z.number().min(0),
+  warmUpMs: ms,
+});
+export type CompareSpec = z.infer<typeof compareSchema>;
+
+const smokeTestSchema = z.object({
+  image: z.string(),
+  command: z.array(z.string()).optional(),
+  namespace: z.string(),
+  timeoutMs: ms,
+  /** The container's limits, such as `nvidia.com/gpu`. */
+  resources: z.record(z.string(), z.string()).optional(),
+});
+export type SmokeTestSpec = z.infer<typeof smokeTestSchema>;
+
+export const HOOK_POINTS = ['afterHealthy', 'beforeDrain', 'afterRemove'] as const;
+export type HookPoint = (typeof HOOK_POINTS)[number];
+
+const hookSchema = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('webhook'), url: z.string(), tokenEnv: z.string().optional(), timeoutMs: ms }),
+  /** It runs in `folder`, which is the config's. */
+  z.object({ kind: z.literal('command'), command: z.array(z.string()), folder: z.string(), timeoutMs: ms }),
+]);
+export type HookSpec = z.infer<typeof hookSchema>;
+
 /** Secrets never enter a policy, which is stored: `tokenEnv` names the variable that holds the bearer token. */
 const checkSchema = z.discriminatedUnion('kind', [
   z.object({
@@ -20,6 +49,7 @@ const checkSchema = z.discriminatedUnion('kind', [
     query: z.string(),
     min: z.number().optional(),
     max: z.number().optional(),
+    compare: compareSchema.optional(),
     tokenEnv: z.string().optional(),
   }),
   z.object({ kind: z.literal('cloudwatch'), name: z.string(), alarm: z.string(), region: z.string().optional() }),
@@ -53,6 +83,9 @@ export const policySchema = z.object({
     healthyAfter: z.int().min(1),
     unhealthyAfter: z.int().min(1),
     bootTimeoutMs: ms,
+    /** More Node conditions that mean a fault when True. */
+    conditions: z.array(z.string()).optional(),
+    smokeTest: smokeTestSchema.optional(),
   }),
   drain: z.object({
     timeoutMs: ms,
@@ -66,6 +99,7 @@ export const policySchema = z.object({
     balancerDelayMs: ms,
   }),
   checks: z.array(checkSchema),
+  hooks: z.partialRecord(z.enum(HOOK_POINTS), z.array(hookSchema)).optional(),
   repair: z.object({ gracePeriodMs: ms, maxAtOnce: z.int().min(1) }).optional(),
 });
 export type Policy = z.infer<typeof policySchema>;
@@ -106,6 +140,14 @@ export const defaultPolicy: Policy = {
 };
 
 export const DEFAULT_BLUE_GREEN_POOL_SOAK_MS = HOUR_MS;
+export const defaultSmokeTest = { namespace: 'noderoll', timeoutMs: 2 * MINUTE_MS };
+export const defaultCompare: CompareSpec = {
+  nodeLabel: 'node',
+  worse: 'higher',
+  tolerance: 0.2,
+  warmUpMs: 2 * MINUTE_MS,
+};
+export const DEFAULT_HOOK_TIMEOUT_MS = 15 * MINUTE_MS;
 export const defaultRepair = { gracePeriodMs: 30 * MINUTE_MS, maxAtOnce: 1 };
 
 /** Results are kept by name, so a second check called `errors` becomes `errors (2)`. */

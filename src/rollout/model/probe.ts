@@ -19,4 +19,6 @@ export interface CheckResult {
   /** `unknown`: could not measure. It holds a rollout, and never passes or fails it. */
   readonly verdict: 'pass' | 'fail' | 'unknown';
   readonly detail: string;
+  /** For a check that compares: each series' value, by its node label. */
+  readonly series?: ReadonlyMap<string, number> | undefined;
 }

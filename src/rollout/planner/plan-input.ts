@@ -1,4 +1,5 @@
 import type { AssessedNode } from '../health/assess.ts';
+import type { CompareHold } from '../health/compare-gate.ts';
 import type { ClusterView, Peer, Workload, WorkloadKey } from '../model/cluster.ts';
 import type { PoolView } from '../model/pool.ts';
 import type { Lifecycle } from '../state/lifecycle.ts';
@@ -27,6 +28,9 @@ export interface PlanInput {
   readonly resizable: boolean;
   /** Why the schedule lets no further node be launched or drained. Work in flight goes on. */
   readonly closedBecause: string | undefined;
+  readonly compareHold: CompareHold | undefined;
+  /** Runs of the smoke test are still in the cluster. */
+  readonly hasSmokeRuns: boolean;
   /** How many writes the pool takes in this step. */
   readonly writesAllowed: number;
 }

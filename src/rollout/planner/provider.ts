@@ -117,7 +117,9 @@ function advance(input: PlanInput, upgrade: UpgradeView, left: number, total: nu
   const { direction } = rollout.lifecycle;
   if (direction === 'abort') {
     const { effects, settled } = stop(input, upgrade);
-    return settled ? found(input, { kind: 'finished' }) : { ...waiting(input, 'the provider to stop'), effects };
+    return settled && !input.hasSmokeRuns
+      ? found(input, { kind: 'finished' })
+      : { ...waiting(input, 'the provider to stop'), effects };
   }
   if (isActive(upgrade)) return whileActive(input, upgrade);
   if (!showsLastCall(input)) return waiting(input, 'the provider to begin');
@@ -127,7 +129,10 @@ function advance(input: PlanInput, upgrade: UpgradeView, left: number, total: nu
   const betweenParts = direction === 'forward' && rollout.work.providerCalls !== undefined && upgrade.state === 'idle';
   const unfinished = left > 0 || pool.target.id !== goalOf(rollout).id;
   if (unfinished && !(unproven && betweenParts)) return call(input, upgrade, left);
-  return unproven ? waiting(input, undefined, 'check-health') : whenDone(input, total);
+  const comparing = input.compareHold?.waitingFor;
+  return unproven || comparing || input.hasSmokeRuns
+    ? waiting(input, comparing, 'check-health')
+    : whenDone(input, total);
 }
 
 export function providerPlanner(upgrade: UpgradeView): Planner {

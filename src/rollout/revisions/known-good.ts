@@ -13,6 +13,8 @@ export function healthyNodes(observation: Observation): PoolNode[] {
 
 /** Whether a revision that came to the pool with no rollout shows what the gates would ask of a new node. */
 function passesGates(observation: Observation, revision: string): boolean {
+  // Only a rollout runs the smoke test.
+  if (observation.policy.health.smokeTest) return false;
   const portOf = portReader(observation, observation.policy.health);
   const passes = (node: PoolNode): boolean => {
     const kube = observation.cluster?.nodes.get(node.id);

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { baselineSchema } from './baseline.ts';
+import { comparisonSchema } from './comparison.ts';
 import { byId, fields, ids, time } from './fields.ts';
 
 /** What earlier steps saw of a node that is booting or failing. */
@@ -42,6 +43,19 @@ const doubtSchema = fields({
 });
 export type Doubt = z.infer<typeof doubtSchema>;
 
+/** A new node's smoke test. After a failure it is run on an old node, and if it passes there, on the new one again. */
+const smokeTestSchema = fields({
+  turn: z.enum(['first', 'control', 'second', 'failed']),
+  /** The name of this turn's run, and its Node. */
+  run: z.string(),
+  nodeName: z.string(),
+  /** When a step first saw that run. */
+  seenAt: time.optional(),
+  /** Why it failed on the new node. */
+  failure: z.string().optional(),
+});
+export type SmokeTest = z.infer<typeof smokeTestSchema>;
+
 export const durationsSchema = fields({ count: z.int(), totalMs: z.number() });
 export type Durations = z.infer<typeof durationsSchema>;
 
@@ -50,6 +64,15 @@ export const healthSchema = fields({
   nodes: byId(nodeHistorySchema),
   /** The nodes on trial that have been healthy once. */
   booted: ids.optional(),
+  /** Those of them that have passed the smoke test, and those for which `afterHealthy` is done too. */
+  smokeTested: ids.optional(),
+  accepted: ids.optional(),
+  /** By node id. */
+  smokeTests: byId(smokeTestSchema).optional(),
+  /** Counts the runs, so that no two have one name. */
+  smokeRuns: z.int().optional(),
+  /** By the check's name. */
+  comparisons: byId(comparisonSchema).optional(),
   baseline: baselineSchema.optional(),
   /** The new nodes that failed in this direction, and why. They are replaced even if they recover. */
   failed: byId(z.string()),

@@ -17,6 +17,7 @@ const EVENTS = [
   'soak',
   'unpinned',
   'provider',
+  'hook',
   'note',
 ] as const;
 

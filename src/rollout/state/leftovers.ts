@@ -11,6 +11,7 @@ export function leftoversOf({ rollout, pin, marksLeft }: PoolRecord): string[] {
     undo?.maximum && `a maximum raised from ${undo.maximum.was} to ${undo.maximum.set}`,
     ...Object.entries(undo?.settings ?? {}).map(([key, { was }]) => `${key}, which was ${was}`),
     (rollout?.cluster || marksLeft) && 'cordons and other marks on its Nodes',
+    rollout?.health.smokeTests && 'the Jobs of smoke tests, which end by themselves',
     pin && `a pin to ${pin.label}`,
   ].filter((text) => typeof text === 'string');
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { jsonSchema } from '../model/json.ts';
 import { byId, fields, ids, listOf, time } from './fields.ts';
 import { durationsSchema } from './health.ts';
+import { hookRunsSchema } from './hooks.ts';
 import { ledgerSchema } from './ledger.ts';
 
 export const drainSchema = fields({
@@ -76,6 +77,8 @@ export const workSchema = fields({
   undo: undoSchema,
   drains: byId(drainSchema),
   drainTimes: durationsSchema,
+  /** By `hookKey`. */
+  hooks: hookRunsSchema.optional(),
   displaced: byId(displacedSchema).optional(),
   /** Surge nodes in a row that were replaced, because no zonal pod could use their zone. */
   zoneDraws: z.int().optional(),

@@ -30,8 +30,8 @@ const AUDIT_POLICY = {
   rules: [{ level: 'Request', users: ['noderoll', 'first-role', 'no-volumes'] }, { level: 'None' }],
 };
 
-/** etcd and the API server, and with `controllers` the controller manager and the scheduler. */
-export async function startControlPlane({ controllers }) {
+/** etcd and the API server, and with `controllers` the controller manager and the scheduler. With `collects`, what has lost its owner or outlived its TTL is deleted. */
+export async function startControlPlane({ controllers, collects }) {
   const program = programs('kubernetes');
   const folder = mkdtempSync(join(tmpdir(), 'noderoll-kubernetes-'));
   const file = (name, text) => {
@@ -117,8 +117,7 @@ export async function startControlPlane({ controllers }) {
       const flags = { kubeconfig: adminKubeconfig, 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 500 };
       run('kube-controller-manager', {
         ...flags,
-        controllers:
-          'deployment,replicaset,statefulset,daemonset,job,disruption,replicationcontroller,persistentvolume-binder,serviceaccount-token',
+        controllers: `deployment,replicaset,statefulset,daemonset,job,disruption,replicationcontroller,persistentvolume-binder,serviceaccount-token${collects ? ',garbagecollector,ttl-after-finished' : ''}`,
         'service-account-private-key-file': key,
         // A claim that the binder sees before its volume waits for the next of these.
         'pvclaimbinder-sync-period': '2s',

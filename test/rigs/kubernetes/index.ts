@@ -19,8 +19,8 @@ function readyCondition(status) {
  * A real control plane whose kubelets are played. Use it under `describe.skipIf(!programs('kubernetes'))`.
  * `controllers: false` leaves out the controller manager and the scheduler.
  */
-export async function startKubernetes({ controllers = true, ...options } = {}) {
-  const plane = await startControlPlane({ controllers });
+export async function startKubernetes({ controllers = true, collects = false, ...options } = {}) {
+  const plane = await startControlPlane({ controllers, collects });
   const { api } = plane;
   const behaviour = { readyDelayMs: 0, stopDelayMs: 0, crashes: () => false, ...options };
   const fates = new Map();

@@ -19,6 +19,7 @@ const STATES = {
   ready: { phase: 'Running', container: running, ready: true },
   crash: { phase: 'Running', container: (now) => ({ ...waiting('CrashLoopBackOff')(), ...restarted(now) }) },
   'between-crashes': { phase: 'Running', container: (now) => ({ ...running(now), ...restarted(now) }), ready: true },
+  fail: { phase: 'Failed', container: (now) => ({ state: death(now) }), sandbox: false },
   complete: { phase: 'Succeeded', container: (now) => ({ state: death(now, 0) }), sandbox: false },
 };
 

@@ -3,6 +3,8 @@ import { parseAllDocuments } from 'yaml';
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 
+const SMOKE_ROLE = 'noderoll-smoke-test';
+
 /** The role as first shipped, which clusters still have. */
 const FIRST_RULES = [
   { apiGroups: [''], resources: ['nodes'], verbs: ['get', 'list', 'patch', 'delete'] },
@@ -33,6 +35,7 @@ export async function grantRoles(api) {
   for (const role of objects.filter(({ kind }) => kind === 'ClusterRole')) {
     const { metadata } = role;
     await api.post(`${RBAC}/clusterroles`, role);
+    if (metadata.name === SMOKE_ROLE) continue;
     await api.post(`${RBAC}/clusterrolebindings`, {
       ...binding,
       metadata,
@@ -45,4 +48,16 @@ export async function grantRoles(api) {
     'no-volumes',
     FIRST_RULES.filter(({ resources }) => !resources.includes('persistentvolumes')),
   );
+}
+
+/** A namespace that enforces the restricted Pod Security level, and the only one in which the product may make Jobs. */
+export async function smokeNamespace(api, name) {
+  const apiGroup = 'rbac.authorization.k8s.io';
+  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+  await api.post('/api/v1/namespaces', { metadata: { name, labels } });
+  await api.post(`${RBAC}/namespaces/${name}/rolebindings`, {
+    metadata: { name: SMOKE_ROLE },
+    roleRef: { apiGroup, kind: 'ClusterRole', name: SMOKE_ROLE },
+    subjects: [{ apiGroup, kind: 'User', name: 'noderoll' }],
+  });
 }

@@ -95,6 +95,14 @@ const HALTS = {
     {},
     (scene) => midway(scene, () => showing(scene, (view) => ({ ...view, conflict: 'An instance refresh has begun.' }))),
   ],
+  'hook-failed': [
+    { policy: { hooks: { beforeDrain: [{ kind: 'webhook', url: 'http://ops/hand-over', timeoutMs: MINUTE }] } } },
+    async (scene) => {
+      scene.site.hook = async () => ({ kind: 'no', words: 'HTTP 409' });
+      await scene.roll();
+      return setting(scene.site, { hook: async () => ({ kind: 'done', words: '' }) });
+    },
+  ],
   'wrong-revision': [
     {},
     async (scene) => {

@@ -6,6 +6,7 @@ import { counted, listed } from '../../model/wording.ts';
 import { type Effect, log, wake, writeCluster } from '../../state/effects.ts';
 import { isWrongRevision } from '../../state/roles.ts';
 import type { Drain, Work } from '../../state/work.ts';
+import { handOverOf } from '../hooks.ts';
 import type { PlanInput } from '../plan-input.ts';
 import { attachedVolumes, type Successors, successorsOf } from './aftermath.ts';
 import { type Mover, moverFor } from './eviction.ts';
@@ -152,6 +153,19 @@ export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[
     const before = stored && triedAt(stored, now);
     const cordoned = kube?.marks.includes('cordon') === true;
     if (!before || (cordoned && !pods)) continue;
+    // The application's time is not the drain's.
+    const handOver = (cordoned || !kube) && handOverOf(rollout, node.id, before);
+    if (handOver) {
+      drains[node.id] = {
+        ...before,
+        timedFrom: now,
+        drainedAt: undefined,
+        waitingFor: handOver,
+        wayOut: undefined,
+        blocked: false,
+      };
+      continue;
+    }
     const isFirstSight = cordoned && pods && before.cordonedAt === undefined;
     const drain = isFirstSight
       ? noteFirstSight(input, node.id, before, pods.filter(mustMove))

@@ -162,7 +162,10 @@ export function admitOutdated(
   if (notNow !== undefined) return { admitted: bad, holdUp: { text: notNow, wayOut: 'Wait' } };
 
   const sets = { ...all, waiting: all.waiting.filter((one) => !isBadAndDown(one)) };
-  const beforeSoak = sets.waiting.length - limits.drainDownTo;
+  const beforeSoak = Math.min(
+    sets.waiting.length - limits.drainDownTo,
+    input.compareHold?.drains ?? Number.POSITIVE_INFINITY,
+  );
   const surplus = surplusOf(input, all, limits);
   const spare = sets.waiting.filter((one) => surplus.has(one));
   const { admitted, holdUp } =

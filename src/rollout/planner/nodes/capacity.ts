@@ -6,6 +6,7 @@ import { type Effect, type JournalLine, writePool } from '../../state/effects.ts
 import { reflects } from '../../state/ledger.ts';
 import { isWrongRevision } from '../../state/roles.ts';
 import { goalOf } from '../../state/rollout.ts';
+import { isLongHandOver } from '../hooks.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { NodeSets } from './node-sets.ts';
 import { adjustSettings, type Protection, protectAll, raiseMaximum } from './pool-settings.ts';
@@ -51,7 +52,9 @@ function keepingZonesEven(input: PlanInput, sets: NodeSets, drained: readonly As
   const lacking = lackingByZone(pool.zones, size, [...sets.new, ...sets.unchanged]);
   const lacks = ({ node }: AssessedNode): number => lacking.get(node.zone) ?? 0;
   const total = ({ node }: AssessedNode): number => totals.get(node.zone) ?? 0;
-  const coming = sets.draining.filter((one) => lacks(one) > 0 && !rollout.work.drains[one.node.id]?.blocked);
+  const isHeldUp = ({ node }: AssessedNode): boolean =>
+    rollout.work.drains[node.id]?.blocked || isLongHandOver(rollout, node.id);
+  const coming = sets.draining.filter((one) => lacks(one) > 0 && !isHeldUp(one));
   if (coming.length === 0) return drained;
   return drained.filter((one) => {
     const isLastOfZone = lacks(one) === 1 && coming.some((other) => total(other) > total(one));

@@ -1,5 +1,6 @@
 import { wake } from '../../state/effects.ts';
 import { isGated } from '../../state/rollout.ts';
+import { openHooks } from '../hooks.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { Finding, PlanResult } from '../planner.ts';
 import { trimSurge } from './capacity.ts';
@@ -31,8 +32,10 @@ export function planClose(input: PlanInput): PlanResult {
   const deletions = deleteNodes(input);
   const trim = resizable ? trimSurge(input, size) : undefined;
   const undoing = trim?.done ? undoAll(input) : undefined;
+  const awaitsApplication = input.hasSmokeRuns || openHooks(rollout, 'afterRemove').length > 0;
   // While our last deletion runs, the pool's size may still count its machines.
-  const clean = unmarking.length === 0 && deletions.done && undoing?.done && pool.busy === undefined;
+  const clean =
+    unmarking.length === 0 && !awaitsApplication && deletions.done && undoing?.done && pool.busy === undefined;
   const suspect = isGated(rollout)
     ? nodes.find(({ role, health }) => role === 'new' && health === 'suspect')
     : undefined;

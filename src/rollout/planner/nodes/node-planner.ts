@@ -63,7 +63,11 @@ function planNext(
   const draining = undrainedOf(before, sets).length > 0;
   const booting = sets.new.some(({ health }) => health !== 'healthy');
   const inFlight =
-    draining || replacing.awaitsPods || booting || before.nodes.some(({ health }) => health === 'suspect');
+    draining ||
+    replacing.awaitsPods ||
+    before.compareHold?.waitingFor !== undefined ||
+    booting ||
+    before.nodes.some(({ health }) => health === 'suspect');
   const calls = poolCallsIn(replacing.effects);
   const removing = calls.slice(0, before.writesAllowed).some(({ kind }) => kind === 'replace' || kind === 'retire');
 

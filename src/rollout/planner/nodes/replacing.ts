@@ -135,6 +135,7 @@ export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
 
   const input = afterWork(draining, timedOut.work);
   const { work } = input.rollout;
+  const comparing = input.compareHold?.waitingFor;
   const awaitsPods = awaited.waitingFor !== undefined || work.displaced !== undefined;
   const mayLaunch = input.resizable && input.closedBecause === undefined;
   const zonal: ZonalSurge = mayLaunch ? zonalSurgeOf(input, sets, limits) : { kind: 'fine' };
@@ -146,8 +147,8 @@ export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
   const replacing: Replacing = {
     work,
     effects: [...begun.effects, ...advanced.effects, ...timedOut.effects, ...writes],
-    reached: input.resizable && !resizes && !awaitsPods && hasReached(input, sets, limits, stuck),
-    holdUp,
+    reached: input.resizable && !resizes && !awaitsPods && !comparing && hasReached(input, sets, limits, stuck),
+    holdUp: comparing ? { text: comparing, wayOut: 'Wait' } : holdUp,
     awaitsPods,
     stop: timedOut.stop ?? awaited.stop,
   };
