@@ -6,6 +6,7 @@ const LONGEST = [
   'cli/recovery',
   'infra/first-day',
   'cli/application',
+  'cli/on-call',
   'cli/terraform',
   'cli/rollout',
   'functions/aws/deployment',

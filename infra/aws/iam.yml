@@ -156,6 +156,7 @@ Resources:
             Effect: Allow
             Action:
               - autoscaling:CancelInstanceRefresh
+              - autoscaling:EnterStandby
               - autoscaling:ResumeProcesses
               - autoscaling:SetDesiredCapacity
               - autoscaling:SetInstanceProtection
@@ -170,6 +171,12 @@ Resources:
             Effect: Allow
             Action: [eks:UpdateNodegroupConfig, eks:UpdateNodegroupVersion]
             Resource: !Sub "arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*/*/*"
+            Condition:
+              StringEquals: { aws:ResourceTag/noderoll: managed }
+          - Sid: ReadConsoles
+            Effect: Allow
+            Action: ec2:GetConsoleOutput
+            Resource: !Sub "arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*"
             Condition:
               StringEquals: { aws:ResourceTag/noderoll: managed }
           - Sid: DeleteWarmInstances

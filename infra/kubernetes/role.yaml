@@ -6,6 +6,7 @@ rules:
   - { apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete] }
   - { apiGroups: [""], resources: [pods], verbs: [list, delete] }
   - { apiGroups: [""], resources: [pods/eviction, events], verbs: [create] }
+  - { apiGroups: [""], resources: [events], verbs: [list] }
   - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get] }
   - { apiGroups: [""], resources: [persistentvolumes], verbs: [get, list] }
   - { apiGroups: [apps], resources: [daemonsets], verbs: [get, list] }

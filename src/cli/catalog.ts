@@ -23,6 +23,18 @@ function steering(name: 'approve' | 'abort' | 'rollback', summary: string): Comm
   };
 }
 
+function onNode(name: 'skip' | 'force', summary: string): CommandSpec {
+  const load = async () => (await import('./commands/steer.ts')).steer(name);
+  return {
+    name,
+    operand: '<pool> <node>',
+    summary,
+    options: [WAIT, JSON_OUTPUT],
+    examples: [`${name} workers NODE`],
+    load,
+  };
+}
+
 /** Every command. Help, shell completion and the reference in docs/ all come from this. */
 export const COMMANDS: readonly CommandSpec[] = [
   {
@@ -80,8 +92,8 @@ export const COMMANDS: readonly CommandSpec[] = [
     name: 'plan',
     operand: '<pool>',
     summary: 'show what a rollout would do, how long it would take, and what would block it',
-    options: [TO, REFRESH, JSON_OUTPUT],
-    examples: ['plan workers'],
+    options: [TO, REFRESH, ['--strict', 'exit with 4 if something would block'], JSON_OUTPUT],
+    examples: ['plan workers', 'plan workers --strict'],
     load: async () => (await import('./commands/plan.ts')).showPlan,
   },
   {
@@ -98,20 +110,34 @@ export const COMMANDS: readonly CommandSpec[] = [
     options: [
       TO,
       REFRESH,
+      ['--node <nodes...>', "replace these nodes and no other, each by its machine's ID or its Node's name"],
       WAIT,
       ['--force', 'start a quarantined revision, outside a window, or with every old node silent'],
       JSON_OUTPUT,
     ],
-    examples: ['start workers', 'start workers --refresh', 'start workers --to 7 --json'],
+    examples: ['start workers', 'start workers --refresh', 'start workers --node NODE', 'start workers --to 7 --json'],
     load: async () => (await import('./commands/steer.ts')).steer('start'),
   },
   {
     name: 'status',
     operand: '[pool]',
     summary: 'show where each pool stands',
-    options: [['--watch', 'follow running rollouts until they end or halt'], JSON_OUTPUT],
-    examples: ['status', 'status workers --watch'],
+    options: [
+      ['--watch', 'follow running rollouts until they end or halt'],
+      ['--attention', 'only the pools that need a person, by the store alone'],
+      ['--prometheus', "metrics in Prometheus's text format, by the store alone"],
+      JSON_OUTPUT,
+    ],
+    examples: ['status', 'status workers --watch', 'status --attention', 'status --prometheus'],
     load: async () => (await import('./commands/status.ts')).status,
+  },
+  {
+    name: 'explain',
+    operand: '<pool>',
+    summary: 'tell why the last rollout failed or this one waits, with the evidence and what to run next',
+    options: [['--rollout <id>', 'in place of the latest'], JSON_OUTPUT],
+    examples: ['explain workers'],
+    load: async () => (await import('./commands/explain.ts')).explain,
   },
   {
     name: 'history',
@@ -127,14 +153,15 @@ export const COMMANDS: readonly CommandSpec[] = [
   },
   {
     name: 'report',
-    operand: '<pool>',
-    summary: 'write one rollout as a self-contained HTML page',
+    operand: '[pool]',
+    summary: 'write one rollout, or the whole fleet, as a self-contained HTML page',
     options: [
+      ['--all', 'every pool, with its latest rollout'],
       ['--rollout <id>', 'in place of the latest'],
-      ['-o, --output <file>', 'default POOL-ROLLOUT.html; - for stdout'],
+      ['-o, --output <file>', 'default POOL-ROLLOUT.html or fleet.html; - for stdout'],
       JSON_OUTPUT,
     ],
-    examples: ['report workers -o rollout.html'],
+    examples: ['report workers -o rollout.html', 'report --all'],
     load: async () => (await import('./commands/report.ts')).report,
   },
   {
@@ -161,6 +188,16 @@ export const COMMANDS: readonly CommandSpec[] = [
   steering('approve', 'pass a checkpoint, or end a soak early'),
   steering('abort', 'end a rollout where it is, and clean up'),
   steering('rollback', 'go back to the last good revision, and quarantine this one'),
+  onNode('skip', 'leave one stuck node for later, and go on with the others'),
+  onNode('force', "delete one stuck node's pods past their budgets"),
+  {
+    name: 'quarantine',
+    operand: '[pool]',
+    summary: 'list what is quarantined, or lift that for the pool and the fleet',
+    options: [['--lift <revision>', "a revision's label, or an image"], JSON_OUTPUT],
+    examples: ['quarantine', 'quarantine workers --lift REVISION'],
+    load: async () => (await import('./commands/quarantine.ts')).quarantine,
+  },
   {
     name: 'gate',
     operand: '[pool]',

@@ -9,6 +9,11 @@ export interface Options {
   readonly wait?: boolean;
   readonly force?: boolean;
   readonly watch?: boolean;
+  readonly attention?: boolean;
+  readonly prometheus?: boolean;
+  readonly strict?: boolean;
+  readonly lift?: string;
+  readonly node?: string[];
   readonly all?: boolean;
   readonly running?: boolean;
   readonly dryRun?: boolean;
@@ -25,6 +30,8 @@ export interface Options {
 export interface Invocation {
   /** Empty if it was left out. */
   readonly operand: string;
+  /** The node of `skip` and `force`. */
+  readonly secondOperand?: string | undefined;
   readonly options: Options;
   readonly configPath: string;
   readonly cwd: string;

@@ -33,9 +33,17 @@ function exitCodeOf(error: unknown): number {
 async function execute(spec: CommandSpec, command: Command, { env, cwd, stdout, stderr }: Process): Promise<number> {
   const { config = 'noderoll.yaml', ...options } = command.optsWithGlobals<Options & { config?: string }>();
   const terminal = new Terminal(stdout, stderr, env, options.json === true);
-  const [operand = ''] = command.args;
+  const [operand = '', secondOperand] = command.args;
   try {
-    return await (await spec.load())({ operand, options, configPath: resolve(cwd, config), cwd, env, terminal });
+    return await (await spec.load())({
+      operand,
+      secondOperand,
+      options,
+      configPath: resolve(cwd, config),
+      cwd,
+      env,
+      terminal,
+    });
   } catch (error) {
     const about = operand && spec.operand?.includes('pool') ? `${operand}: ` : '';
     if (error instanceof Failure) terminal.error(`${about}${explain(error)}`);

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import type { CloudManifest } from '../ports/cloud.ts';
 import { canonical } from '../rollout/model/json.ts';
+import { nearest } from '../rollout/model/nearest.ts';
 import { type Config, LOCAL_RUNNER, type PoolConfig, schemeOf } from './config.ts';
-import { nearest } from './nearest.ts';
 import { isPoolName, MAX_NAME_LENGTH, poolNameFor } from './pool-name.ts';
 import { type Path, type Problem, problemsOf } from './problem.ts';
 import type { WrittenPool } from './schema.ts';
@@ -88,6 +88,13 @@ export function* poolProblems(
         'the provider drains and removes the nodes, and waits for no hook of ours.',
         `Write ${point}: [] for this pool.`,
       );
+  }
+  if (pool.policy.keepFailedMs !== undefined && (pool.mode === 'supervise' || !kind?.keepsFailed)) {
+    const why =
+      pool.mode === 'supervise'
+        ? 'the provider deletes the failed machines.'
+        : `noderoll cannot take a running machine out of a pool of kind ${pool.kind}.`;
+    yield at(['keepFailed'], why, 'Write keepFailed: false for this pool. Its evidence is taken all the same.');
   }
   if (repair && health.via === 'none' && !pool.kubernetes) {
     yield at(['repair'], 'nothing tells a broken node from a good one.', 'Set health.via, or add kubernetes.');

@@ -57,6 +57,7 @@ export function describePolicy(policy: Policy) {
     automatic: policy.automatic,
     debounce: writeDuration(policy.debounceMs),
     ...(maxNodeAgeMs !== undefined && { maxNodeAge: writeDuration(maxNodeAgeMs) }),
+    ...(policy.keepFailedMs !== undefined && { keepFailed: writeDuration(policy.keepFailedMs) }),
     health: {
       port: health.port,
       path: health.path,

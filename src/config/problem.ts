@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { nearest } from './nearest.ts';
+import { nearest } from '../rollout/model/nearest.ts';
 
 export type Path = readonly PropertyKey[];
 

@@ -72,6 +72,7 @@ const policyKeys = {
   onFailure: is.oneOf(['rollback', 'pause']).describe('What a failed health gate leads to.'),
   automatic: is.flag.describe('Whether events and sweeps start rollouts.'),
   debounce: is.duration.describe('How long an event waits for the rest of its burst.'),
+  keepFailed: is.durationOrOff.describe('Keep one failed machine for this long, out of service, to look at.'),
   maxNodeAge: is.durationOrOff.describe('Replace older nodes even without a change.'),
   health: is.section({
     port: is.integer(1, 65535),

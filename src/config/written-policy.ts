@@ -98,6 +98,7 @@ export function policyOf(written: WrittenPolicy, folder = '.'): Policy {
     onFailure: written.onFailure ?? usual.onFailure,
     automatic: written.automatic ?? usual.automatic,
     debounceMs: written.debounce ?? usual.debounceMs,
+    keepFailedMs: written.keepFailed || undefined,
     maxNodeAgeMs: written.maxNodeAge || undefined,
     health: {
       port: health.port ?? usual.health.port,

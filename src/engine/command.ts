@@ -11,7 +11,7 @@ export type Order = Omit<Request, 'id' | 'at'>;
 
 export function requestFor(site: Site, order: Order): Request {
   const at = site.clock.now();
-  return { ...order, id: `${order.kind}-${at}-${order.by}`, at };
+  return { ...order, id: [order.kind, at, order.by, ...(order.nodes?.slice(0, 1) ?? [])].join('-'), at };
 }
 
 /** Who has paused the fleet, as the pool's next step will find it. Only `resume` and `approve` depend on that. */

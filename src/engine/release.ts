@@ -18,7 +18,9 @@ import {
   type PoolView,
 } from '../rollout/index.ts';
 import type { Order } from './command.ts';
+import { discardKept } from './kept-machine.ts';
 import type { Ending } from './runners/local-runner.ts';
+import { sendNotices } from './step/notices.ts';
 import { locate } from './step/observe.ts';
 import { flush } from './step/outbox.ts';
 import { memoryOf } from './step/owner.ts';
@@ -54,8 +56,10 @@ async function endIfGone(site: Site, known: PoolRecord | undefined, by: string):
     if (!(error instanceof PoolGone)) return false;
   }
   if (record.rollout)
-    await (await flush(site, await updateRecord(site, (current) => endWithoutPool(current, by, site.clock.now()))))
-      .sent;
+    await sendNotices(
+      site,
+      await flush(site, await updateRecord(site, (current) => endWithoutPool(current, by, site.clock.now()))),
+    );
   return true;
 }
 
@@ -148,6 +152,8 @@ export async function releasePool(
       wayOut: `Run it again: noderoll release ${site.name}`,
     });
   if (found instanceof Failure) notes.push(found.message);
+  const kept = record && (await readRecord(site)).kept;
+  if (kept) notes.push(await discardKept(site, kept));
   notes.push(...(await takeMarksOff(site, { poolIsGone, hasRecord: (record?.rollouts ?? 0) > 0 })));
   await forget(site);
   return notes;

@@ -1,9 +1,11 @@
 import pMap from 'p-map';
 import { explain } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
-import { noticeOf } from '../rollout/index.ts';
+import { noticeOf, type PoolRecord } from '../rollout/index.ts';
 import { requestFor } from './command.ts';
+import { discardKept } from './kept-machine.ts';
 import { dispatch } from './runners/dispatch.ts';
+import { sendNotices, unsentNotices } from './step/notices.ts';
 import { type Run, step } from './step/step.ts';
 import { fleetStoresOf, readFleet } from './store/fleet.ts';
 import { readRecord } from './store/records.ts';
@@ -31,6 +33,19 @@ async function lookAtNodes(site: Site, before: Swept): Promise<Swept> {
   return { pool: site.name, result: 'dispatched', text: `began a rollout for ${record.rollout?.cause ?? 'a request'}` };
 }
 
+/** What no step is left to do for a pool: notices that a receiver did not take, and a kept machine whose time is up. */
+async function tidy(site: Site, record: PoolRecord, hasUnsent: boolean): Promise<void> {
+  if (hasUnsent) await sendNotices(site, record);
+  if (!record.kept || record.kept.until > site.clock.now() || record.rollout) return;
+  site.log({
+    level: 'info',
+    at: site.clock.now(),
+    pool: site.name,
+    kind: 'remove',
+    text: await discardKept(site, record.kept),
+  });
+}
+
 /** Catches lost events and dead workflows, follows images, and runs repair. One pool's failure stops no other. */
 export async function sweep(sites: readonly Site[], { budgetMs }: { budgetMs: number }): Promise<Swept[]> {
   const [first] = sites;
@@ -39,6 +54,9 @@ export async function sweep(sites: readonly Site[], { budgetMs }: { budgetMs: nu
   const deadline = clock.now() + budgetMs;
   const fleets = new Map(fleetStoresOf(sites).map((store) => [store, readFleet(store)]));
   await Promise.allSettled(fleets.values());
+  const stores = new Set(sites.flatMap(({ store, notifiers }) => (notifiers.length > 0 ? [store] : [])));
+  const unsent = new Map([...stores].map((store) => [store, unsentNotices(store)]));
+  await Promise.allSettled(unsent.values());
   const results = new Map<Site, Swept>();
   const visit = (work: (site: Site) => Promise<Swept>) => async (site: Site) => {
     const failed = (text: string): Swept => ({ pool: site.name, result: 'failed', text });
@@ -59,9 +77,12 @@ export async function sweep(sites: readonly Site[], { budgetMs }: { budgetMs: nu
     await Promise.allSettled(records.values());
     await Promise.all(
       wave.map(
-        visit(async (site) =>
-          trigger(site, CAUSE, { fleet: await fleets.get(site.fleet.store), record: await records.get(site) }),
-        ),
+        visit(async (site) => {
+          const record = await records.get(site);
+          const swept = await trigger(site, CAUSE, { fleet: await fleets.get(site.fleet.store), record });
+          if (record) await tidy(site, record, (await unsent.get(site.store))?.has(site.name) === true);
+          return swept;
+        }),
       ),
     );
   }

@@ -29,6 +29,8 @@ export interface PoolKind {
   readonly address: z.ZodType;
   /** Its machines belong to a service, so it is always supervised. */
   readonly managed: boolean;
+  /** It can set a failed machine aside, for `keepFailed`. */
+  readonly keepsFailed?: boolean;
   /** `follow.image`, where this kind can follow one. */
   readonly image?: z.ZodType;
   /** The written keys that the provider cannot honour, each with its limit. */
@@ -92,6 +94,8 @@ export interface Cloud {
   workflow(deployment: Json | undefined): Promise<Workflow>;
   clusterAccess(kind: string, address: Json, pool: PoolSpec): Promise<ClusterAccess>;
   readonly check?: Check;
+  /** What a machine of this pool last wrote to its serial console. */
+  consoleOutput?(spec: PoolSpec, providerId: string): Promise<string>;
   /** The names of those pools that an event may concern. Fails as `invalid` for one that it does not know. */
   concerns(event: unknown, pools: readonly PoolSpec[]): Promise<string[]>;
   /** The pools in a region, subscription or project, for `init`. */

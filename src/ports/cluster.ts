@@ -12,6 +12,7 @@ import type {
   Workload,
   WorkloadKey,
 } from '../rollout/model/cluster.ts';
+import type { NodeReport } from '../rollout/model/evidence.ts';
 import type { SmokeTestSpec } from '../rollout/model/policy.ts';
 
 /** What a Node is matched to. Without a name and address, only the provider ID can match. */
@@ -68,6 +69,8 @@ export interface Cluster {
   restart(workload: WorkloadKey, signal: AbortSignal): Promise<void>;
   /** Only while it has this UID. */
   deleteNode(node: NodeRef, signal: AbortSignal): Promise<void>;
+  /** For the evidence of a failed node. Undefined if the Node is gone. */
+  report?(nodeName: string): Promise<NodeReport | undefined>;
   /** The permissions for a drain that we lack. It changes nothing. */
   lacks?(): Promise<string[]>;
   /** A Kubernetes Event on the Node. */

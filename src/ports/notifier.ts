@@ -8,9 +8,13 @@ export interface Notice {
   readonly pool: string;
   readonly rollout: string | undefined;
   readonly text: string;
+  /** The first lines of the rollout's evidence. They never quote a console. */
+  readonly evidence?: readonly string[] | undefined;
+  /** What to run to learn more. */
+  readonly command?: string | undefined;
 }
 
-/** Tells a person. The engine logs a failure and goes on, and aborts the signal after a few seconds. */
+/** Tells a person. The engine aborts the signal after a few seconds, and after a failure sends the notice again later. */
 export type Notifier = (notice: Notice, signal: AbortSignal) => Promise<void>;
 
 export interface LogLine {

@@ -1,3 +1,4 @@
+import type { NodeAddress } from '../rollout/model/evidence.ts';
 import type { Json } from '../rollout/model/json.ts';
 import type { Policy } from '../rollout/model/policy.ts';
 import type { PoolHead, PoolNode, PoolView, Revision } from '../rollout/model/pool.ts';
@@ -38,6 +39,10 @@ export interface NodePool extends PoolReader {
   replace(nodes: readonly PoolNode[], attempt: Attempt): Promise<Operation>;
   /** Deletes nodes and lowers the desired size by as many. Fails as `missing` if they were gone. */
   retire(nodes: readonly PoolNode[], attempt: Attempt): Promise<Operation>;
+  /** For `keepFailed`. As `replace`, or with `lowersSize` as `retire`, but the machine runs on, out of every load balancer. */
+  setAside?(node: PoolNode, lowersSize: boolean, attempt: Attempt): Promise<Operation>;
+  /** Deletes a machine that was set aside. False if it is gone, or in the pool's service again. */
+  discard?(node: NodeAddress, attempt: Attempt): Promise<boolean>;
   /** Passes over nodes that are gone or cannot take it yet. */
   protect(nodes: readonly PoolNode[], on: boolean, attempt: Attempt): Promise<Operation>;
   /** Never lowers it below the desired size. */

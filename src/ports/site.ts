@@ -2,6 +2,7 @@ import type { Policy } from '../rollout/model/policy.ts';
 import type { Schedule } from '../rollout/model/schedule.ts';
 import type { Clock } from './clock.ts';
 import type { Cluster } from './cluster.ts';
+import type { TakeEvidence } from './evidence.ts';
 import type { Check, HealthProbe } from './health.ts';
 import type { Hook } from './hook.ts';
 import type { Log, Notifier } from './notifier.ts';
@@ -37,6 +38,8 @@ export interface Site {
   readonly check: Check;
   /** Needed only where the policy has hooks. */
   readonly hook?: Hook | undefined;
+  /** Absent: none is taken. */
+  readonly evidence?: TakeEvidence | undefined;
   readonly notifiers: readonly Notifier[];
   readonly log: Log;
   readonly clock: Clock;

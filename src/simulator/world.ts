@@ -3,6 +3,7 @@ import type { HealthProbe } from '../ports/health.ts';
 import type { LogLine } from '../ports/notifier.ts';
 import type { Site } from '../ports/site.ts';
 import type { Store } from '../ports/store.ts';
+import type { NodeAddress } from '../rollout/model/evidence.ts';
 import { defaultPolicy, type Policy } from '../rollout/model/policy.ts';
 import type { PoolView, Traits } from '../rollout/model/pool.ts';
 import type { ProbeResult } from '../rollout/model/probe.ts';
@@ -118,6 +119,22 @@ export class World {
       cluster: api && (async () => api),
       probe,
       check: async () => ({ verdict: 'unknown', detail: 'nothing measures it' }),
+      evidence: async (node, control) => {
+        const look = async ({ id, address }: NodeAddress) => ({
+          node: id,
+          probe: (await probe({ address }, this.policy.health)).detail,
+          conditions: [],
+          taints: [],
+        });
+        return {
+          ...(await look(node)),
+          control: control && (await look(control)),
+          events: [],
+          pods: [],
+          console: [],
+          gaps: [],
+        };
+      },
       notifiers: [],
       log: (line) => void this.lines.push(line),
       clock: this.clock,

@@ -8,7 +8,6 @@ import { fileStore } from '../adapters/local/file-store.ts';
 import { once, oncePerKey } from '../adapters/once.ts';
 import { type ClusterConfig, type Config, LOCAL_RUNNER, type PoolConfig, schemeOf } from '../config/config.ts';
 import { withinDeployedFormat } from '../config/deployed-format.ts';
-import { nearest } from '../config/nearest.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Cloud, CloudManifest, ClusterAccess } from '../ports/cloud.ts';
 import type { Env } from '../ports/env.ts';
@@ -20,6 +19,8 @@ import type { Pool } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
 import type { Store } from '../ports/store.ts';
 import { canonical } from '../rollout/model/json.ts';
+import { nearest } from '../rollout/model/nearest.ts';
+import { evidenceFrom } from './evidence.ts';
 
 export interface Surroundings {
   readonly clouds: readonly CloudManifest[];
@@ -168,6 +169,11 @@ export function connect(config: Config, around: Surroundings): Connection {
     // Two configs may each call a pool of one cluster `workers`, and must not take each other's marks for strays.
     const owner = `${name} ${canonical(spec.address)}`;
     const workflow = async () => (await cloud(runner, name)).workflow(config.deployment[runner]);
+    const cluster =
+      kubernetes &&
+      once(async () => (await loadKubernetes()).kubernetesCluster(await api(kubernetes, spec), owner, clock));
+    const consoleOutput = async (providerId: string) =>
+      (await cloud(spec.cloud, name)).consoleOutput?.(spec, providerId);
     return sites(name, () => ({
       name,
       policy: spec.policy,
@@ -181,13 +187,12 @@ export function connect(config: Config, around: Surroundings): Connection {
       pool: once(() => openPool(spec)),
       locate: once(async () => (await cloud(spec.cloud, name)).locate?.(spec)),
       images: follow && once(async () => (await cloud(spec.cloud, name)).imageFeed(spec, follow)),
-      cluster:
-        kubernetes &&
-        once(async () => (await loadKubernetes()).kubernetesCluster(await api(kubernetes, spec), owner, clock)),
+      cluster,
       workflow: runner === LOCAL_RUNNER ? undefined : once(workflow),
       probe: probeOf(spec),
       check,
       hook,
+      evidence: evidenceFrom({ probe: probeOf(spec), cluster, consoleOutput, clock }),
       notifiers,
       log,
       clock,

@@ -19,5 +19,5 @@ it('has the keys that docs/config.md lists, apart from the clouds’ own', () =>
   const keys = [...keysOf({ properties: file }), ...keysOf(defaults), ...keysOf(file.pools.additionalProperties)];
   const page = readFileSync(new URL('../../docs/config.md', import.meta.url), 'utf8');
   const listed = [...page.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => cell.replaceAll('`', '').split(', '));
-  expect(new Set(listed)).toEqual(new Set(keys));
+  expect(new Set(listed)).toEqual(new Set(keys.map((key) => key.replace(/^hooks\.\w+/, 'hooks.POINT'))));
 });

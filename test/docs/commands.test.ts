@@ -29,9 +29,13 @@ const lines = documented();
 const elsewhere = lines.filter((line) => /^init (azure|gcp)|-gke\./.test(line));
 /** test/infra runs these, on accounts with a network. */
 const deploying = lines.filter((line) => /^infra /.test(line));
-const starting = lines.filter((line) => /^start /.test(line) && !elsewhere.includes(line));
+/** test/cli/on-call.test.ts runs these, on a real cluster. */
+const onCall = lines.filter((line) => /^(skip|force) | --node | --lift /.test(line));
+const starting = lines.filter((line) => /^start /.test(line) && ![...elsewhere, ...onCall].includes(line));
 const steering = lines.filter((line) => /^(pause|resume|approve|abort|rollback) /.test(line));
-const resting = lines.filter((line) => ![...elsewhere, ...deploying, ...starting, ...steering].includes(line));
+const resting = lines.filter(
+  (line) => ![...elsewhere, ...deploying, ...onCall, ...starting, ...steering].includes(line),
+);
 
 function argumentsOf(line, values = {}) {
   const words = line

@@ -109,3 +109,10 @@ export function browser() {
   const found = process.env.CHROMIUM ?? ['chromium', 'chromium-browser', 'google-chrome'].map(onPath).find(Boolean);
   return found ?? skipBecause('a browser', 'install chromium, or set CHROMIUM to the path of one');
 }
+
+/** From PATH, or where `.ci/run` unpacks it. */
+export function promtool() {
+  if (!withServers) return undefined;
+  const found = onPath('promtool') ?? [join(root, '.rig/promtool/usr/bin/promtool')].find(existsSync);
+  return found ?? skipBecause('promtool', 'put it on PATH, or run .ci/run once');
+}

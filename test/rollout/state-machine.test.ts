@@ -34,6 +34,7 @@ const EVENTS = Object.fromEntries(
     startOf(),
     ...['pause', 'resume', 'approve', 'abort', 'rollback', 'fleet-paused'].map((kind) => ({ kind, by: 'ada' })),
     { kind: 'fleet-resumed' },
+    ...['skip', 'force'].map((kind) => ({ kind, by: 'ada', node: 'old-1' })),
     ...['owner-changed', 'take-over'].map((kind) => ({ kind, revision: v3, readAt: moment.now })),
     { kind: 'way-back-checked', obstacle: 'its image is gone' },
     ...['node-failed', 'pod-failed', 'first-node-served'].map((kind) => ({ kind })),
@@ -127,7 +128,7 @@ describe('docs/architecture.md', () => {
     const liftedBy = (cause) => {
       const alone = state({ causes: [cause], policy: { automatic: cause !== 'needs-start' } });
       const waitsItsTurn = causesIn(after(state({ causes: [cause, 'blind'] }), 'resume')).includes(cause);
-      return ['resume', 'approve', 'fleet-resumed', 'take-over']
+      return ['resume', 'approve', 'skip', 'force', 'fleet-resumed', 'take-over']
         .filter((kind) => !causesIn(after(alone, kind)).includes(cause))
         .map((kind) => (kind === 'resume' && waitsItsTurn ? 'resume, once no other is left for it' : kind))
         .join('; ');

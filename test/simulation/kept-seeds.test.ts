@@ -28,7 +28,7 @@ const KEPT = [
 
 describe('the engine', () => {
   it.each(KEPT)('%s', async (_what, seed, meeting) => {
-    const { breaches, story } = await simulate(seed, { withApplication: false });
+    const { breaches, story } = await simulate(seed, { withExtras: false });
     expect(story()).toMatch(meeting);
     expect(breaches, story()).toEqual([]);
   });

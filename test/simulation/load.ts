@@ -31,8 +31,8 @@ export async function loadSimulation(bug) {
 export async function seedThatCatches(bug, most, from = 1) {
   const simulate = await loadSimulation(bug);
   for (let seed = from; seed <= most; seed += 1) {
-    const withApplication = BUGS[bug].rule === 'application';
-    if ((await simulate(seed, { withApplication })).breaches.some(({ rule }) => rule === BUGS[bug].rule)) return seed;
+    const withExtras = BUGS[bug].rule === 'application';
+    if ((await simulate(seed, { withExtras })).breaches.some(({ rule }) => rule === BUGS[bug].rule)) return seed;
   }
   return undefined;
 }

@@ -10,6 +10,7 @@ import { serveStaleReads, spawn } from './processes.ts';
 import { referee as refereeOf } from './referee.ts';
 import { checksOn, randomImage, randomWorld } from './scenario.ts';
 import { randomWorkloads } from './situations.ts';
+import { steerByNode } from './steering.ts';
 import { terminalOf } from './terminal.ts';
 import { terraformOf } from './terraform.ts';
 import { simulatedWorkflow } from './workflows.ts';
@@ -50,9 +51,10 @@ function randomWeather(world, random, faults) {
 
 /**
  * One seeded run: a change, a storm of faults, then calm, in which a person mends what halts and the run must end.
- * The smoke test and the hooks have draws of their own, so `withApplication: false` leaves the others as they are.
+ * The extras are the smoke test, the hooks, the evidence and the commands of `steering.ts`.
+ * They have draws of their own, so `withExtras: false` leaves the others as they are.
  */
-export async function simulate(seed, { withApplication = true } = {}) {
+export async function simulate(seed, { withExtras = true } = {}) {
   const random = seeded(seed);
   const clock = new VirtualClock(EARLY);
   const start = clock.now();
@@ -60,7 +62,7 @@ export async function simulate(seed, { withApplication = true } = {}) {
   const { group, policy } = world;
   const situations = randomWorkloads(world, random);
   const ownRandom = seeded(-seed);
-  const application = withApplication ? drawApplication(world, ownRandom) : [];
+  const application = withExtras ? drawApplication(world, ownRandom) : [];
   const zones = Object.fromEntries(group.countByZone());
   const setting = {
     size: group.desired,
@@ -79,7 +81,13 @@ export async function simulate(seed, { withApplication = true } = {}) {
   const check = checksOn(world, weather.unmeasurable);
   troubleApplication(world, weather, ownRandom);
   const hook = hooksOn(world, weather, ownRandom, referee);
-  const newProcess = () => spawn(world, weather, random, { workflow: async () => workflow, check, hook });
+  const newProcess = () =>
+    spawn(world, weather, random, {
+      workflow: async () => workflow,
+      check,
+      hook,
+      ...(!withExtras && { evidence: undefined }),
+    });
   const workflow = simulatedWorkflow(world, weather, random, newProcess, background);
   const event = () => background(newProcess().run((site) => trigger(site, 'an event')));
   const terminal = terminalOf({ random, referee, newProcess, background });
@@ -87,6 +95,7 @@ export async function simulate(seed, { withApplication = true } = {}) {
   const cast = { world, weather, random, referee, workflow, terminal, terraform, event, background };
   const mishaps = mishapsOf(cast);
   const onCall = onCallOf(cast);
+  if (withExtras) steerByNode(cast, ownRandom);
   const status = () =>
     readRecord({ name: world.name, store: world.store }).catch((error) => {
       if (!weather.recordWasLost) throw error;

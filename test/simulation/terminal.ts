@@ -1,6 +1,7 @@
 import { exitCodeAfter, resultOf } from '../../src/cli/outcome.ts';
 import { pauseWholeFleet, resumeFleet } from '../../src/engine/fleet-pause.ts';
 import { readRecord, runLocally } from '../../src/engine/index.ts';
+import { lift } from '../../src/engine/lifting.ts';
 import { releasePool } from '../../src/engine/release.ts';
 import { recoverFor } from '../../src/engine/store/recovery.ts';
 import { command, requestFor } from '../../src/library/index.ts';
@@ -28,6 +29,7 @@ export function terminalOf({ random, referee, newProcess, background }) {
     const typed = referee.personTypes(order);
     async function carryOut(site) {
       if (order.kind === 'release') return releasePool(site, BY, (release) => stepFor(site, release));
+      if (order.kind === 'lift') return lift([site], [site], order.image, BY);
       const meant = await recoverFor(site, order);
       return waits ? drive(site, order, meant, typed) : command(site, meant);
     }

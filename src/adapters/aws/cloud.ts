@@ -13,6 +13,7 @@ import {
 } from './addresses.ts';
 import { checkAlarm } from './alarm-check.ts';
 import { Catalog } from './catalog.ts';
+import { consoleOf } from './console.ts';
 import { discover } from './discover.ts';
 import { nodeGroupFeed } from './eks/feed.ts';
 import { NodeGroup } from './eks/node-group.ts';
@@ -62,6 +63,8 @@ export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOpt
     },
 
     locate: (spec) => locationOf(catalogAt(addressOf(spec)), addressOf(spec)),
+
+    consoleOutput: (spec, providerId) => consoleOf(catalogAt(addressOf(spec)).account, providerId),
 
     async imageFeed(spec, follow) {
       const feed = new AmiFeed(catalogAt(addressOf(spec)), followedBy(spec, follow), follow.minAgeMs);

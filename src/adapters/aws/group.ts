@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { Failure } from '../../ports/failure.ts';
 import type { Attempt, NodePool } from '../../ports/pool.ts';
+import type { NodeAddress } from '../../rollout/model/evidence.ts';
 import type { PoolNode, Revision } from '../../rollout/model/pool.ts';
 import { definitionOf, updateFor } from './definition.ts';
 import { GroupReader, REBALANCE } from './group-reader.ts';
@@ -34,6 +35,20 @@ export class Group extends GroupReader implements NodePool {
 
   async retire(nodes: readonly PoolNode[], attempt: Attempt): Promise<undefined> {
     for (const node of nodes) await this.#terminate(node, true, attempt);
+  }
+
+  /** In standby it is out of the group's size and of its target groups, and still ends with the group. */
+  async setAside({ id }: PoolNode, lowersSize: boolean, { signal }: Attempt): Promise<undefined> {
+    const request = { AutoScalingGroupName: this.name, InstanceIds: [id], ShouldDecrementDesiredCapacity: lowersSize };
+    await this.catalog.account.autoscaling.once('EnterStandby', `instance ${id} of ${this.subject}`, (client, sdk) =>
+      client.send(new sdk.EnterStandbyCommand(request), { abortSignal: signal }),
+    );
+  }
+
+  async discard({ id }: NodeAddress, attempt: Attempt): Promise<boolean> {
+    if (!(await this.#lookUp([id]))[0]?.LifecycleState?.endsWith('Standby')) return false;
+    await this.#terminate({ id, state: 'standby' }, false, attempt);
+    return true;
   }
 
   async protect(nodes: readonly PoolNode[], on: boolean, { signal }: Attempt): Promise<undefined> {
@@ -109,7 +124,7 @@ export class Group extends GroupReader implements NodePool {
    * Looks first: the call names no group, a repeat might lower the size twice, and a node that was spare when the step
    * began may be serving by now.
    */
-  async #terminate({ id, state }: PoolNode, shrink: boolean, { signal }: Attempt): Promise<void> {
+  async #terminate({ id, state }: Pick<PoolNode, 'id' | 'state'>, shrink: boolean, { signal }: Attempt): Promise<void> {
     const { autoscaling, ec2 } = this.catalog.account;
     const subject = `instance ${id} of ${this.subject}`;
     const lifecycle = (await this.#lookUp([id]))[0]?.LifecycleState;

@@ -16,7 +16,13 @@ export const awsManifest: CloudManifest = {
   name: 'aws',
   scheme: 's3',
   pools: {
-    aws: { address: groupAddressSchema, managed: false, image: imageSchema, refusals: refreshRefusals },
+    aws: {
+      address: groupAddressSchema,
+      managed: false,
+      keepsFailed: true,
+      image: imageSchema,
+      refusals: refreshRefusals,
+    },
     eks: { address: nodeGroupAddressSchema, managed: true, image: imageSchema, refusals: nodeGroupRefusals },
   },
   clusters: { eks: eksClusterSchema, secret: secretClusterSchema },

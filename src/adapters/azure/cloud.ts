@@ -17,6 +17,7 @@ import {
 } from './addresses.ts';
 import { AgentPool } from './agent-pool.ts';
 import { Arm } from './arm.ts';
+import { consoleOf } from './console.ts';
 import { defaultCredential, sharedCredential } from './credential.ts';
 import { discover } from './discover.ts';
 import { type Changes, readEvents, touches } from './events.ts';
@@ -80,6 +81,8 @@ export function azureCloud(options: AzureOptions = {}): Cloud {
     },
 
     locate: async (spec) => idOf(spec).toLowerCase(),
+
+    consoleOutput: (_spec, providerId) => consoleOf(arm, providerId),
 
     async imageFeed(spec, follow) {
       if (spec.kind === 'aks') return new AgentPool(arm, idOf(spec), spec).feed(follow.minAgeMs);

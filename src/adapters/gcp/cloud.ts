@@ -21,6 +21,7 @@ import { parseAs } from './failures.ts';
 import { GkePool } from './gke/pool.ts';
 import { Group } from './group.ts';
 import { FamilyFeed, familyPath } from './image-feed.ts';
+import { consoleOf } from './instances.ts';
 import { GcsStore } from './store.ts';
 import { Updater } from './updater.ts';
 import { CloudWorkflow, DEPLOY } from './workflow.ts';
@@ -47,7 +48,7 @@ export function gcpCloud({ auth, env = {}, clock = { now: Date.now, sleep }, wor
       if (spec.kind === 'gke') return new GkePool(catalog, gkeOf(spec), spec);
       return spec.mode === 'supervise'
         ? new Updater(catalog, groupOf(spec).instanceGroup, spec)
-        : new Group(catalog, groupOf(spec), spec.policy.health.port);
+        : new Group(catalog, groupOf(spec), spec.policy.health.port, spec.policy.keepFailedMs !== undefined);
     },
 
     async locate(spec) {
@@ -55,6 +56,8 @@ export function gcpCloud({ auth, env = {}, clock = { now: Date.now, sleep }, wor
       const address = gkeOf(spec);
       return 'nodePool' in address ? address.nodePool : address.autoProvisioning;
     },
+
+    consoleOutput: (_spec, providerId) => consoleOf(api, providerId),
 
     async imageFeed(spec, follow) {
       return new FamilyFeed(catalog, followedBy(spec, follow), follow.minAgeMs);

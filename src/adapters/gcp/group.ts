@@ -1,5 +1,6 @@
-import { Failure } from '../../ports/failure.ts';
+import { Failure, unless } from '../../ports/failure.ts';
 import type { Attempt, NodePool, Operation } from '../../ports/pool.ts';
+import type { NodeAddress } from '../../rollout/model/evidence.ts';
 import { canonical, type Json } from '../../rollout/model/json.ts';
 import type { PoolNode, PoolView, Revision, Setting } from '../../rollout/model/pool.ts';
 import type { Question } from '../../rollout/model/question.ts';
@@ -16,6 +17,7 @@ import {
 import type { Catalog } from './catalog.ts';
 import { resistance } from './conflicts.ts';
 import { GroupReader, versionsIn } from './group-reader.ts';
+import { deleteInstance } from './instances.ts';
 import { hasMachine, isGoing, nodeIdOf } from './machines.ts';
 import {
   listMembers,
@@ -50,9 +52,12 @@ export class Group extends GroupReader implements NodePool {
   readonly kind = 'nodes';
   readonly #choice: GroupAddress['autoscaler'];
 
-  constructor(catalog: Catalog, address: GroupAddress, healthPort: number) {
+  readonly #keepsFailed: boolean;
+
+  constructor(catalog: Catalog, address: GroupAddress, healthPort: number, keepsFailed = false) {
     super(catalog, address.instanceGroup, healthPort);
     this.#choice = address.autoscaler;
+    this.#keepsFailed = keepsFailed;
   }
 
   async observe(question: Question): Promise<PoolView> {
@@ -69,7 +74,10 @@ export class Group extends GroupReader implements NodePool {
 
   async lacks(): Promise<string[] | undefined> {
     const manager = await readManager(this.api, this.path);
-    return lackedForGroup(this.catalog, manager, manager.status.autoscaler ? ['compute.autoscalers.update'] : []);
+    return lackedForGroup(this.catalog, manager, [
+      ...(manager.status.autoscaler ? ['compute.autoscalers.update'] : []),
+      ...(this.#keepsFailed ? ['compute.instances.delete'] : []),
+    ]);
   }
 
   async resize({ from, to }: { from: number; to: number }, attempt: Attempt): Promise<Operation> {
@@ -104,6 +112,31 @@ export class Group extends GroupReader implements NodePool {
     throw new Failure('missing', `Not all of the nodes to delete are still in ${nameOf(this.path)}.`, {
       wayOut: 'The next step looks again.',
     });
+  }
+
+  /** An abandoned machine leaves the group, its size and its load balancers. */
+  async setAside({ id }: PoolNode, _lowersSize: boolean, attempt: Attempt): Promise<Operation> {
+    const manager = await readManager(this.api, this.path, attempt.signal);
+    const member = await this.#member(id, attempt);
+    if (!member) throw new Failure('missing', `${id} is no longer in ${nameOf(this.path)}.`);
+    const [path, doing] = [`${this.path}/abandonInstances`, `abandon ${id} from ${nameOf(this.path)}`];
+    const handle = await start(
+      this.api,
+      { method: 'POST', path, body: { instances: [member.instance] }, doing },
+      attempt,
+    );
+    return operationOf(handle && { ...handle, size: manager.targetSize - 1 });
+  }
+
+  async discard(node: NodeAddress, attempt: Attempt): Promise<boolean> {
+    const member = await this.#member(node.id, attempt).catch(unless('missing'));
+    return member === undefined && deleteInstance(this.api, node, attempt);
+  }
+
+  async #member(id: string, { signal }: Attempt): Promise<Member | undefined> {
+    return (await listMembers(this.api, this.path, signal)).find(
+      (member) => !isGoing(member) && nodeIdOf(member) === id,
+    );
   }
 
   async replace(): Promise<Operation> {

@@ -18,7 +18,13 @@ export const gcpManifest: CloudManifest = {
   name: 'gcp',
   scheme: 'gs',
   pools: {
-    gcp: { address: groupAddressSchema, managed: false, image: familySchema, refusals: updaterRefusals },
+    gcp: {
+      address: groupAddressSchema,
+      managed: false,
+      keepsFailed: true,
+      image: familySchema,
+      refusals: updaterRefusals,
+    },
     gke: { address: gkeAddressSchema, managed: true, refusals: gkeRefusals },
   },
   clusters: { gke: gkeClusterSchema, secretManager: secretClusterSchema },

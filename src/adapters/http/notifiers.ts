@@ -7,6 +7,7 @@ import { exchange, secretFrom } from './exchange.ts';
 
 /** Slack takes 3,000 characters in a section. */
 const MAX_SLACK_TEXT = 2900;
+const MAX_SLACK_LINE = 400;
 
 async function post(who: string, url: string, headers: Record<string, string>, body: string, signal: AbortSignal) {
   const { status, ok } = await exchange(who, url, { method: 'POST', headers, body, signal });
@@ -20,7 +21,12 @@ async function post(who: string, url: string, headers: Record<string, string>, b
 /** Posts to an incoming webhook, as plain text: a pod's name cannot mention a channel or pose as a link. */
 export function slackNotifier({ urlEnv }: { urlEnv: string }, env: Env): Notifier {
   return async (notice, signal) => {
-    const text = `${notice.pool} ${notice.kind}: ${notice.text}`.slice(0, MAX_SLACK_TEXT);
+    const { pool, kind, evidence = [], command } = notice;
+    const ending = [
+      ...evidence.map((line) => `\n${line.slice(0, MAX_SLACK_LINE)}`),
+      command ? `\nFor more, run: ${command}` : '',
+    ].join('');
+    const text = `${pool} ${kind}: ${notice.text}`.slice(0, MAX_SLACK_TEXT - ending.length) + ending;
     const message = {
       text: text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;'),
       mrkdwn: false,
@@ -43,7 +49,7 @@ export function webhookNotifier(
   env: Env,
   clock: Clock,
 ): Notifier {
-  return async ({ id, kind, at, pool, rollout, text }, signal) => {
+  return async ({ id, kind, at, pool, rollout, text, evidence, command }, signal) => {
     const secret = secretFrom(env, secretEnv);
     const key = secret.startsWith('whsec_') ? Buffer.from(secret.slice('whsec_'.length), 'base64') : secret;
     const body = JSON.stringify({
@@ -54,7 +60,7 @@ export function webhookNotifier(
       subject: rollout,
       time: new Date(at).toISOString(),
       datacontenttype: 'application/json',
-      data: { pool, rollout, kind, text },
+      data: { pool, rollout, kind, text, evidence, command },
     });
     const messageId = `${pool}:${id}`;
     const timestamp = String(Math.floor(clock.now() / 1000));

@@ -3,9 +3,11 @@ import type { Clock } from '../../ports/clock.ts';
 import type { Cluster } from '../../ports/cluster.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Api } from './api.ts';
+import { readControlPlane } from './control-plane.ts';
 import { readDaemonsFor } from './daemons.ts';
 import { evict } from './eviction.ts';
 import { markPatch } from './marks.ts';
+import { reportOn } from './node-report.ts';
 import { sortNodes } from './nodes.ts';
 import { nodeSchema } from './objects.ts';
 import { readPeers } from './peers.ts';
@@ -32,13 +34,16 @@ export function kubernetesCluster(api: Api, pool: string, clock: Clock): Cluster
         api.list('/api/v1/nodes', nodeSchema),
         api.get('/version', versionSchema),
       ]);
+      const sorted = sortNodes(all, machines, pool, conditions);
       return {
         name: api.name,
         server: api.server,
         version: version?.gitVersion ?? '',
-        ...sortNodes(all, machines, pool, conditions),
+        ...sorted,
+        controlPlane: await readControlPlane(api, all, sorted.nodes.values()),
       };
     },
+    report: (nodeName) => reportOn(api, nodeName),
     lacks: () => missingPermissions(api),
     blindSpots: () => blindSpots(api),
     pods: podReader(api, clock),

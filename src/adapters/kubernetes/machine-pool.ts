@@ -117,6 +117,8 @@ export function ownedByMachinePool(pool: Pool, api: Api, ref: MachinePoolRef): P
       resize: (...change) => pool.resize(...change),
       replace: (...change) => pool.replace(...change),
       retire: (...change) => pool.retire(...change),
+      setAside: pool.setAside?.bind(pool),
+      discard: pool.discard?.bind(pool),
       protect: (...change) => pool.protect(...change),
       setMaximum: (...change) => pool.setMaximum(...change),
       adjust: (...change) => pool.adjust(...change),

@@ -49,5 +49,5 @@ export async function showPlan(invocation: Invocation): Promise<number> {
   const found = await plan(site, { to: options.to, refresh: options.refresh });
   const same = `${found.pool}: up-to-date: no node differs in content from ${found.to}, whatever its version number. For fresh nodes, add --refresh.`;
   terminal.result(found, found.upToDate ? [same] : linesOf(found));
-  return EXIT.done;
+  return options.strict && found.blockers.length > 0 ? EXIT.stopped : EXIT.done;
 }

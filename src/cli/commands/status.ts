@@ -15,9 +15,13 @@ import {
   PLAIN_QUESTION,
   type PoolRecord,
   remainingMs,
+  withoutKept,
 } from '../../rollout/index.ts';
 import { checkPins, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
+import { keptText } from '../explanation.ts';
+import { showAttention } from '../fleet/attention.ts';
+import { printMetrics } from '../fleet/metrics.ts';
 import type { Invocation } from '../invocation.ts';
 import { flightsOf, liveView, phaseOf } from '../live-view.ts';
 import { timeOf } from '../story.ts';
@@ -25,7 +29,7 @@ import { type Line, type Terminal, table } from '../terminal.ts';
 
 async function sightOf(site: Site, record: PoolRecord) {
   const pool = await site.pool();
-  const view = await pool.observe({ ...PLAIN_QUESTION, ...memoryOf(record) });
+  const view = withoutKept(await pool.observe({ ...PLAIN_QUESTION, ...memoryOf(record) }), record.kept);
   const { revision, pinned } = ownerIntentOf(record, view, await floatingOf(pool, record, view));
   if (record.rollouts === 0 && site.cluster) {
     const cluster = await site
@@ -70,6 +74,7 @@ async function statusOf(site: Site, pausedBy: string | undefined) {
     good: record.good?.label ?? null,
     pinnedTo: pin?.label ?? null,
     quarantined: record.quarantined.map(({ label, reason }) => ({ revision: label, reason })),
+    kept: record.kept ? { node: record.kept.node.id, until: new Date(record.kept.until).toISOString() } : null,
     notice: noticeOf(record) ?? null,
     fleetPausedBy: pausedBy ?? null,
     rollout: rollout
@@ -116,6 +121,7 @@ function details({ status, record, now }: PoolStatus): (string | Line)[] {
     status.pinnedTo &&
       `pinned to ${status.pinnedTo}; its own definition launches ${status.wanted ?? 'another revision'}`,
     ...status.quarantined.slice(-3).map(({ revision, reason }) => `${revision} is quarantined: ${reason}`),
+    record.kept && keptText(record.kept),
     ...record.notices,
     status.console,
   ];
@@ -139,6 +145,8 @@ export async function status(invocation: Invocation): Promise<number> {
   const { terminal, options } = invocation;
   const sites = (await openEstate(invocation)).chosen();
   if (options.watch) await watch(sites, terminal);
+  if (options.prometheus) return printMetrics(sites, terminal);
+  if (options.attention) return showAttention(sites, terminal);
   await checkPins(sites, invocation);
   const pauses = new Map(
     await pMap(fleetStoresOf(sites), async (store) => [store, (await readFleet(store)).pausedBy] as const),

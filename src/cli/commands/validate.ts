@@ -1,7 +1,7 @@
 import type { PoolConfig } from '../../config/config.ts';
 import { describeConfig } from '../../config/describe.ts';
 import { loadConfig } from '../../config/load.ts';
-import { counted, listed, type Policy } from '../../rollout/index.ts';
+import { counted, listed, mapValues, type Policy } from '../../rollout/index.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 
@@ -9,7 +9,10 @@ import type { Invocation } from '../invocation.ts';
 function withoutTokens({ name, policy }: PoolConfig): { name: string; policy: Policy } {
   const hide = (url: string): string => url.replace(/\/\/[^/?#]*@/, '//REDACTED@').replace(/[?#].*/s, '?REDACTED');
   const checks = policy.checks.map((check) => ('url' in check ? { ...check, url: hide(check.url) } : check));
-  return { name, policy: { ...policy, checks } };
+  const hooks =
+    policy.hooks &&
+    mapValues(policy.hooks, (list) => list.map((hook) => ('url' in hook ? { ...hook, url: hide(hook.url) } : hook)));
+  return { name, policy: { ...policy, checks, hooks } };
 }
 
 export async function validate({ configPath, env, terminal }: Invocation): Promise<number> {

@@ -1,5 +1,6 @@
 import type { Site } from '../../ports/site.ts';
 import { giveUpStepping, type PoolRecord } from '../../rollout/index.ts';
+import { sendNotices } from '../step/notices.ts';
 import { flush } from '../step/outbox.ts';
 import { updateRecord } from '../store/records.ts';
 
@@ -12,6 +13,6 @@ export async function haltForFailingSteps(site: Site, error: string, generation?
   );
   for (const { at, rollout, kind, text } of record.journal.slice(-1))
     site.log({ level: 'warn', at, pool: site.name, rollout, kind, text });
-  await (await flush(site, record)).sent;
+  await sendNotices(site, await flush(site, record));
   return record;
 }

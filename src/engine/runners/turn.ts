@@ -2,7 +2,7 @@ import { explain, isTransient } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import type { Turn } from '../../ports/workflow.ts';
 import type { Next } from '../../rollout/decide.ts';
-import { FORMAT, haltsOf, type Payload, type PoolRecord, SECOND_MS } from '../../rollout/index.ts';
+import { awaitsEvidence, FORMAT, haltsOf, type Payload, type PoolRecord, SECOND_MS } from '../../rollout/index.ts';
 import { requestFor } from '../command.ts';
 import { type Run, step } from '../step/step.ts';
 import { refuseNewer } from '../store/newer-format.ts';
@@ -79,8 +79,10 @@ export async function turn(site: Site, given: Payload, { budgetMs }: { budgetMs:
       }
       if (next.kind === 'done') break;
       const isOver = next.waitMs > HOT_WAIT_MS || site.clock.now() + next.waitMs >= deadline;
-      // A function is frozen once it has answered, so it steps on until the hooks that it has called have answered too.
-      if (isOver && (!run.hooks?.isBusy || site.clock.now() > deadline + HOOKS_MS)) break;
+      // A function is frozen once it has answered, so it steps on until its hooks have answered and its evidence is taken.
+      const { rollout } = run.loaded?.record ?? {};
+      const isBusy = run.hooks?.isBusy || (rollout && awaitsEvidence(rollout, site.clock.now()));
+      if (isOver && (!isBusy || site.clock.now() > deadline + HOOKS_MS)) break;
       if (isOver) run.hooks?.close();
       if (next.waitMs > 0) await site.clock.sleep(isOver ? Math.min(next.waitMs, SECOND_MS) : next.waitMs);
     }

@@ -52,8 +52,12 @@ async function writePool(pool: Pool, action: PoolAction, attempt: Attempt): Prom
       case 'resize':
         return pool.resize({ from: action.from, to: action.to }, attempt);
       case 'replace':
-      case 'retire':
-        return pool[action.kind](action.nodes, attempt);
+      case 'retire': {
+        const [node] = action.nodes;
+        if (!action.keeps || !node) return pool[action.kind](action.nodes, attempt);
+        if (pool.setAside) return pool.setAside(node, action.kind === 'retire', attempt);
+        throw new Failure('invalid', 'This pool cannot keep a failed machine.');
+      }
       case 'protect':
         return pool.protect(action.nodes, action.on, attempt);
       case 'maximum':
@@ -109,6 +113,8 @@ function resultOf(action: Action, error: unknown): Result {
   const words = error instanceof Error ? error.message : String(error);
   if (!(error instanceof Failure) || error.kind === 'unanswered') return { kind: 'unanswered', words };
   if (error.kind === 'capacity') return { kind: 'no-capacity', words: error.message };
+  // Keeping a machine is a courtesy. The next step deletes it instead.
+  if ('keeps' in action && action.keeps) return NOT_SENT;
   const lostTarget = error.kind === 'missing' && (action.kind === 'pin' || action.kind === 'point');
   const mendable = error.kind === 'denied' || error.kind === 'invalid' || error.kind === 'refused' || lostTarget;
   if (mendable) return { kind: 'rejected', words: explain(error) };

@@ -17,6 +17,7 @@ import {
   rollbackDestination,
   settledNodes,
   stopsHarm,
+  withoutKept,
 } from '../../rollout/index.ts';
 import { fleetView, readFleet } from '../store/fleet.ts';
 import { refuseUnrecordedMarks } from '../store/recovery.ts';
@@ -72,7 +73,7 @@ async function readPool(site: Site, record: PoolRecord, policy: Policy, now: num
     ...(rollout ? poolQuestionOf(rollout, now) : { balancers: requests.some(({ kind }) => kind === 'examine') }),
   };
   try {
-    return await (await site.pool()).observe(question);
+    return withoutKept(await (await site.pool()).observe(question), record.kept);
   } catch (error) {
     if (!(error instanceof PoolGone) || !(rollout || pin)) throw error;
     throw new PoolGone(error.message, `If it was deleted, run: noderoll release ${site.name}`);
@@ -129,6 +130,7 @@ export async function observe(site: Site, record: PoolRecord, last?: Observation
     named: request?.to === undefined ? undefined : await named(pool, request.to),
     wayBack: mayGoBack ? { obstacle: await obstacleOf(pool, destination) } : undefined,
     ...clusterPart,
+    takesEvidence: site.evidence !== undefined,
     probes,
     checks,
     fleet: fleetView(site, await readFleet(site.fleet.store)),

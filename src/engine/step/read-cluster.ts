@@ -12,6 +12,7 @@ import {
   type PoolView,
   type Rollout,
   SECOND_MS,
+  withoutKeptNode,
 } from '../../rollout/index.ts';
 
 export type ClusterPart = Pick<
@@ -119,14 +120,14 @@ async function readSmokeRuns(
 async function readAll(
   api: Cluster,
   health: HealthPolicy,
-  { rollout, requests }: PoolRecord,
+  { rollout, requests, kept }: PoolRecord,
   view: PoolView,
   at: number,
 ): Promise<ClusterPart> {
   const listed = new Set(view.nodes.map(({ id }) => id));
   const gone = Object.entries(rollout?.work.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
   const machines: Machine[] = [...view.nodes, ...gone.map(([id, { providerId }]) => ({ id, providerId }))];
-  const cluster = await api.nodes(machines, health.conditions);
+  const cluster = withoutKeptNode(await api.nodes(machines, health.conditions), view, kept);
   const read = rollout ? await inspect(api, rollout, view, cluster, at) : { ...NO_CLUSTER, cluster };
   const part = health.smokeTest ? { ...read, smokeRuns: await readSmokeRuns(api, health, !rollout) } : read;
   const asked = (rollout && !rollout.health.baseline) || requests.some(({ kind }) => kind === 'examine');

@@ -6,6 +6,7 @@ import {
   denialIn,
   expectLanding,
   isHalted,
+  isNotice,
   keepsFailing,
   lasting,
   MINUTE_MS,
@@ -16,6 +17,7 @@ import {
   type Request,
   SECOND_MS,
   stopsHarm,
+  withEvidence,
   withHookAnswers,
   withinReadRate,
 } from '../../rollout/index.ts';
@@ -24,8 +26,10 @@ import { type Loaded, loadRecord, saveRecord, updateRecord } from '../store/reco
 import { refuseVanished } from '../store/recovery.ts';
 import { gistOf, updateSpare } from '../store/spare.ts';
 import { act } from './act.ts';
+import { EvidenceTaking } from './evidence-taking.ts';
 import { HookDelivery } from './hook-delivery.ts';
 import { answerExamination } from './inspection.ts';
+import { NoticeSending } from './notices.ts';
 import { observe } from './observe.ts';
 import { flush, needsFlush } from './outbox.ts';
 
@@ -44,7 +48,9 @@ export interface Run {
   /** What the record's spare copy is known to hold. */
   spareGist?: string;
   hooks?: HookDelivery;
-  /** Notices on their way. */
+  evidence?: EvidenceTaking;
+  notices?: NoticeSending;
+  /** Notices and evidence on their way. The runner awaits them before it ends. */
   readonly sending: Promise<unknown>[];
 }
 
@@ -58,10 +64,11 @@ function again(record: PoolRecord, waitMs: number): Stepped {
 }
 
 async function flushed(site: Site, run: Run, record: PoolRecord): Promise<PoolRecord> {
-  if (!needsFlush(record)) return record;
-  const result = await flush(site, record);
-  run.sending.push(result.sent);
-  return result.record;
+  run.notices ??= new NoticeSending();
+  const after = needsFlush(record) ? await flush(site, record) : record;
+  if (record.journal.some(isNotice)) run.notices.hurry();
+  run.sending.push(...run.notices.follow(site, after));
+  return after;
 }
 
 /** A failure stops no step. The next one tries again, as does a runner that takes over. */
@@ -94,7 +101,9 @@ async function decideWithSlot(site: Site, record: PoolRecord, observation: Obser
   const decision = decide(record, observation, site.clock.now());
   const begun = record.rollout ? undefined : decision.state.rollout;
   if (!begun) return decision;
-  const full = await claimSlot(site, begun.cause === 'rollback' || observation.pool.upgrade?.state === 'running');
+  const { pool, cluster } = observation;
+  const controlPlane = cluster?.controlPlane && (cluster.server ?? cluster.name);
+  const full = await claimSlot(site, begun.cause === 'rollback' || pool.upgrade?.state === 'running', controlPlane);
   return full ? decide(record, { ...observation, fleet: { ...observation.fleet, full } }, site.clock.now()) : decision;
 }
 
@@ -172,6 +181,8 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
     if ((first.notBefore ?? 0) > clock.now()) return again(stored, (first.notBefore ?? 0) - clock.now());
   }
 
+  // No read serves twice before there is a baseline. Were this one to fail, an older one must not serve after it.
+  if (!record.rollout?.health.baseline) run.observation = undefined;
   const observation = await observe(site, record, run.observation);
   if (!observation.brief) run.observation = observation;
   const tookMs = clock.now() - observation.at;
@@ -179,7 +190,12 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
     throw new Failure('unanswered', `Reading the pool took ${lasting(tookMs)}, too long to act on it.`);
   run.hooks ??= new HookDelivery();
   const { answers } = run.hooks;
-  const decision = await decideWithSlot(site, withHookAnswers(record, answers), observation);
+  run.evidence ??= new EvidenceTaking();
+  const decision = await decideWithSlot(
+    site,
+    withEvidence(withHookAnswers(record, answers), run.evidence.taken),
+    observation,
+  );
   const { actions, next } = decision;
   const lease = { id: `${clock.now()}-${stored.serial}`, until: clock.now() + LEASE_MS + MARGIN_MS };
   const state = actions.length > 0 ? expectLanding({ ...decision.state, lease }, actions, lease.until) : decision.state;
@@ -189,6 +205,7 @@ export async function step(site: Site, run: Run, request?: Request): Promise<Ste
   run.loaded = saved;
   logNews(site, stored, state);
   run.hooks.follow(site, state, answers);
+  run.sending.push(...run.evidence.follow(site, state));
   if (actions.length > 0) await keepSpare(site, run, saved.record);
   const { record: booked, inVain, trouble } = await carryOut(site, run, saved, decision);
   await refuseVanished(site, state, booked);

@@ -19,7 +19,8 @@ const MOST_PROVEN = 10;
 const CLAIM_MS = MINUTE_MS;
 
 const entrySchema = z.object({
-  slot: z.object({ at: z.number(), cluster: z.string().optional() }).optional(),
+  /** `controlPlane`: the API server, where the rollout replaces nodes of its control plane. */
+  slot: z.object({ at: z.number(), cluster: z.string().optional(), controlPlane: z.string().optional() }).optional(),
   proven: z.array(z.string()),
   banned: z.array(z.string()),
 });
@@ -75,14 +76,28 @@ export function fleetView(site: Site, fleet: FleetRecord): FleetView {
   };
 }
 
+function controlPlaneBusy({ name }: Site, fleet: FleetRecord, controlPlane: string | undefined): string | undefined {
+  const [other] =
+    Object.entries(fleet.pools).find(
+      ([pool, { slot }]) => controlPlane && slot?.controlPlane === controlPlane && pool !== name,
+    ) ?? [];
+  return (
+    other &&
+    withWayOut(
+      `${other} is replacing nodes of the same control plane.`,
+      `Let that end. To end it: noderoll abort ${other}`,
+    )
+  );
+}
+
 /** Takes one of the fleet's slots. Gives the reason if there is none, and `anyway` is not set. */
-export async function claimSlot(site: Site, anyway: boolean): Promise<string | undefined> {
+export async function claimSlot(site: Site, anyway: boolean, controlPlane?: string): Promise<string | undefined> {
   let full: string | undefined;
   await updateFleet(site.fleet.store, (fleet) => {
-    full = anyway ? undefined : fullBecause(site, fleet);
+    full = anyway ? undefined : (fullBecause(site, fleet) ?? controlPlaneBusy(site, fleet, controlPlane));
     const entry = {
       ...(fleet.pools[site.name] ?? NOTHING),
-      slot: { at: site.clock.now(), cluster: site.fleet.cluster },
+      slot: { at: site.clock.now(), cluster: site.fleet.cluster, controlPlane },
     };
     return full ? undefined : { ...fleet, pools: { ...fleet.pools, [site.name]: entry } };
   });

@@ -3,13 +3,14 @@ import { mustMove, nameOf, type Pod } from '../model/cluster.ts';
 import { hookName, hooksAt } from '../model/hook.ts';
 import type { Observation } from '../model/observation.ts';
 import { HOOK_POINTS } from '../model/policy.ts';
-import { isLive, outdatedNodes, type PoolNode, type Revision } from '../model/pool.ts';
+import { changesBetween, isLive, outdatedNodes, type PoolNode, type Revision } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { counted, lasting, listed, withWayOut } from '../model/wording.ts';
 import { countByZone } from '../model/zones.ts';
 import { foreseenBlocker, missingLabels } from '../planner/drain/blockers.ts';
 import { difficultyOf } from '../planner/drain/pod-scan.ts';
 import { tiesOf } from '../planner/drain/ties.ts';
+import { guardedPolicy } from '../planner/nodes/control-plane.ts';
 import { inDrainOrder } from '../planner/nodes/order.ts';
 import { strategyOf } from '../planner/nodes/strategies.ts';
 import { healthyNodes, wayBackFrom } from '../revisions/known-good.ts';
@@ -103,7 +104,8 @@ function ordered(
 
 /** `observation` has the pods of every outdated node, and says whether the way back is open. */
 export function forecast(record: PoolRecord, observation: Observation, { to, refresh, cycleMs }: Prospect): Forecast {
-  const { pool, policy, cluster, fleet } = observation;
+  const { pool, cluster, fleet } = observation;
+  const policy = guardedPolicy(observation.policy, cluster);
   const from = wayBackFrom(record, observation, to);
   const nodes = refresh ? pool.nodes.filter(isLive) : outdatedNodes(pool, to);
   const podsOn = ({ id }: PoolNode): readonly Pod[] => observation.pods.get(cluster?.nodes.get(id)?.name ?? '') ?? [];
@@ -116,11 +118,11 @@ export function forecast(record: PoolRecord, observation: Observation, { to, ref
   );
   const closed = closedBecause(observation.schedule, observation.at);
   const obstacle = from?.id === to.id ? undefined : observation.wayBack?.obstacle;
-  const facts = [...new Set([...Object.keys(from?.facts ?? {}), ...Object.keys(to.facts)])];
 
   const blockers = [
     whyForbidden(record, to, fleet),
     whyNotBegin(observation, false),
+    cluster?.controlPlane?.unready && `The control plane is not ready: ${cluster.controlPlane.unready}.`,
     fleet.pausedBy && `${fleet.pausedBy} paused the fleet.`,
     closed && `Not now: ${closed}.`,
     record.rollout ? undefined : fleet.full,
@@ -147,9 +149,7 @@ export function forecast(record: PoolRecord, observation: Observation, { to, ref
     from: from?.label ?? null,
     to: to.label,
     upToDate: nodes.length === 0,
-    changes: facts
-      .map((what) => ({ what, from: from?.facts[what] ?? null, to: to.facts[what] ?? null }))
-      .filter((change) => nodes.length > 0 && change.from !== change.to),
+    changes: nodes.length > 0 ? changesBetween(from, to) : [],
     order: ordered(nodes, observation, podsOn),
     size: pool.desired,
     extraNodes,

@@ -20,7 +20,7 @@ export const WINDOWS_KEPT = 4;
 /** The most that a like revision risks, however much nodes differ. Where they differ little, the tolerance makes it far less. */
 const BUDGET = 0.05;
 /** And one that is worse by exactly the tolerance. */
-const BUDGET_AT_TOLERANCE = 0.1;
+const BUDGET_AT_TOLERANCE = 0.2;
 const SHARES = { 'before-half': 0.6, 'at-end': 0.3, next: 0.1 };
 /** No two nodes are taken to agree better than this. */
 const LEAST_SPREAD = 0.03;
@@ -123,7 +123,8 @@ export function afterTest(
   const sign = worse === 'higher' ? 1 : -1;
   // With `worse: lower`, 20% worse is 0.8 times as much.
   const margin = sign * Math.log(1 + sign * tolerance);
-  const canTest = old.length >= 2 && fresh.length >= 2;
+  // One wild window can sway two young nodes, so two are tested only once the rollout has waited for all their windows.
+  const canTest = old.length >= 2 && fresh.length >= (which === 'next' ? 3 : 2);
   const tests = before.tests + Number(canTest && which === 'next');
   const share = SHARES[which] / (which === 'next' ? tests * (tests + 1) : 1);
   const answer = canTest ? answerOf(old, fresh, margin, share) : 'cannot-tell';

@@ -1,6 +1,7 @@
 import { isLive, type Revision } from '../model/pool.ts';
 import { counted } from '../model/wording.ts';
 import { countByZone, isEven } from '../model/zones.ts';
+import { guardedPolicy } from '../planner/nodes/control-plane.ts';
 import { strategyOf } from '../planner/nodes/strategies.ts';
 import type { PoolRecord } from '../state/record.ts';
 import type { Rollout } from '../state/rollout.ts';
@@ -19,7 +20,8 @@ export function blankRollout(
   now: number,
 ): Rollout {
   const { cause, by, from, to, forced = false } = event.start;
-  const { pool, policy, fleet, at, location, cluster } = event.observation;
+  const { pool, fleet, at, location, cluster } = event.observation;
+  const policy = guardedPolicy(event.observation.policy, cluster);
   const live = pool.nodes.filter(isLive).map((node) => ({ node }));
   const none = { count: 0, totalMs: 0 };
   return {
@@ -82,6 +84,8 @@ export function openingOf({ cause, by, from, to, lifecycle }: Rollout, owner: Re
       return `${nodes} from ${to.label} back to ${from?.label}, by ${by}`;
     case 'refresh':
       return `${nodes} afresh with ${to.label}, by ${by}`;
+    case 'nodes':
+      return `${nodes} afresh with ${to.label}, named by ${by}`;
     case 'age':
       return `${nodes} past maxNodeAge`;
     case 'repair':

@@ -43,6 +43,7 @@ export type LifecycleEvent =
       readonly policy?: Policy | undefined;
       readonly withoutCluster?: Lifecycle['withoutCluster'];
     }
+  | { readonly kind: 'skip' | 'force'; readonly by: string; readonly node: string }
   | { readonly kind: 'fleet-paused'; readonly by: string }
   | { readonly kind: 'fleet-resumed' }
   // From the pool's owner. After `owner-changed` the rollout keeps its own revision; after `take-over` it has the newer.

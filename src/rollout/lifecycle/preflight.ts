@@ -5,6 +5,7 @@ import type { Observation } from '../model/observation.ts';
 import { MAX_NODES, type Policy } from '../model/policy.ts';
 import { isLive, type PoolView } from '../model/pool.ts';
 import { counted, withWayOut } from '../model/wording.ts';
+import { CONTROL_PLANE_WARNING } from '../planner/nodes/control-plane.ts';
 import { strategyOf } from '../planner/nodes/strategies.ts';
 
 /** Why no node's health port answers, if none does. Nothing could then tell a bad revision from a blind runner. */
@@ -91,6 +92,14 @@ function unmatchedSeries({ checks, pool, cluster }: Observation): string | undef
   );
 }
 
+function unguardedControlPlane({ pool, cluster }: Observation): string | undefined {
+  if (!pool.upgrade || !cluster?.controlPlane || pool.upgrade.state !== 'idle') return undefined;
+  return withWayOut(
+    'These are nodes of the control plane, and the provider would not replace them one at a time with an eye on etcd.',
+    'Set mode: replace, or add --force',
+  );
+}
+
 /** Why a rollout must not begin on the pool as it is. */
 export function whyNotBegin(observation: Observation, forced: boolean): string | undefined {
   const { pool, policy } = observation;
@@ -98,6 +107,7 @@ export function whyNotBegin(observation: Observation, forced: boolean): string |
     pool.conflict ??
     overLimit(pool, policy) ??
     wrongCluster(observation) ??
+    (forced ? undefined : unguardedControlPlane(observation)) ??
     (typeof observation.smokeRuns === 'string' ? observation.smokeRuns : undefined) ??
     (forced
       ? undefined
@@ -113,6 +123,7 @@ export function caveatsOf({ pool, cluster, clusterError, blindSpots }: Observati
   const undrained = !pool.upgrade && !cluster && clusterError === undefined;
   return [
     ...(undrained ? [NOTHING_IS_DRAINED] : []),
+    ...(cluster?.controlPlane && !pool.upgrade ? [CONTROL_PLANE_WARNING] : []),
     ...(pool.caveats ?? []),
     ...[...blindSpots, ...(pool.blindSpots ?? [])].map(describeBlindSpot),
   ];

@@ -70,6 +70,9 @@ function whyNotEvent(rollout: Rollout, event: LifecycleEvent): string | undefine
       const forcesItself = event.withoutCluster && direction === (event.kind === 'abort' ? 'abort' : 'back');
       return forcesItself ? undefined : whyNotCommand(rollout, event.kind);
     }
+    case 'skip':
+    case 'force':
+      return stage === 'close' ? 'No node is left to drain' : undefined;
     case 'owner-changed':
     case 'take-over':
       return unless(followsOwner(rollout));

@@ -3,7 +3,7 @@ import { roundedUp } from '../model/amount.ts';
 import type { ById } from '../model/by-id.ts';
 import { isLive, type PoolNode, type Revision } from '../model/pool.ts';
 import { counted, withWayOut } from '../model/wording.ts';
-import { wayBackFrom } from '../revisions/known-good.ts';
+import { goodToLaunch } from '../revisions/known-good.ts';
 import type { Start } from './events.ts';
 import { noNodeAnswers } from './preflight.ts';
 import type { IdleInput } from './starts.ts';
@@ -83,9 +83,7 @@ export function dueReplacements(input: IdleInput, resting: Revision, by: string)
   const aged = agedNodes(input);
   if (due.length === 0 && aged.length === 0) return { failingSince, withheld };
 
-  // A scale-out may have launched the revision that waits. That proves nothing while last known good still has a node.
-  const runsGood = observation.pool.nodes.some((node) => isLive(node) && node.revision === record.good?.id);
-  const good = runsGood ? record.good : wayBackFrom(record, observation, resting);
+  const good = goodToLaunch(record, observation, resting);
   const withhold = (cause: string): Replacements => ({
     failingSince,
     withheld: withWayOut(cause, `To roll out ${resting.label}, run: noderoll start ${record.pool}`),

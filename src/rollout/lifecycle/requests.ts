@@ -11,15 +11,16 @@ const MOST_ANSWERS = 8;
 export type Reply = Omit<Answer, 'request'>;
 
 /** What a person or an event asks for, apart from when and under which id. */
-export type Asked = Pick<Request, 'kind' | 'by' | 'to' | 'refresh' | 'force'>;
+export type Asked = Pick<Request, 'kind' | 'by' | 'to' | 'refresh' | 'force' | 'nodes'>;
 
 export function refused(reason: string): Reply {
   return { outcome: 'refused', reason };
 }
 
 /** The command line that files this request. */
-export function asTyped(pool: string, { kind, to, refresh, force }: Asked): string {
-  const flags = [to !== undefined && `--to ${to}`, refresh && '--refresh', force && '--force'];
+export function asTyped(pool: string, { kind, to, refresh, force, nodes = [] }: Asked): string {
+  const named = nodes.map((node) => (kind === 'start' ? `--node ${node}` : node));
+  const flags = [...named, to !== undefined && `--to ${to}`, refresh && '--refresh', force && '--force'];
   return ['noderoll', kind, pool, ...flags.filter(Boolean)].join(' ');
 }
 
@@ -29,6 +30,7 @@ export function isSteering(kind: Request['kind']): kind is SteeringCommand {
 
 /** Why a command makes no sense now, with the way out. It is asked when the command is typed, and again by the step. */
 export function objection(record: PoolRecord, { kind, force }: Pick<Request, 'kind' | 'force'>): string | undefined {
+  if (kind === 'skip' || kind === 'force') return refusalOf(record, { kind, by: '', node: '' });
   if (!isSteering(kind)) return undefined;
   if (record.rollout || kind !== 'rollback')
     return refusalOf(record, { kind, by: '', withoutCluster: force ? 'remove' : undefined });

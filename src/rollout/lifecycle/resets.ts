@@ -42,6 +42,8 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     emptied: Object.keys(drains).filter((id) => drains[id]?.drainedAt !== undefined),
     toReplace: direction === 'forward' ? toReplace : [],
     displaced: undefined,
+    leftForLater: undefined,
+    forced: undefined,
     rebalanced: 0,
     wrongRevisionDrains: 0,
   });
@@ -92,6 +94,8 @@ export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
         drains: mapValues(drains, withoutMissingSuccessors),
         displaced: displaced && mapValues(displaced, (entry) => ({ ...entry, had: undefined })),
       });
+    case 'nodes-left':
+      return withWork(rollout, { leftForLater: undefined });
     case 'wrong-revision':
       return withWork(rollout, { wrongRevisionDrains: 0 });
     default:

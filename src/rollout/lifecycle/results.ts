@@ -109,7 +109,10 @@ export function denialIn(reports: readonly Report[]): string | undefined {
 
 /** Books the answers to a step's actions. What got no answer is left for the next read of the pool to decide. */
 export function bookResults(stored: PoolRecord, reports: readonly Report[], now: number): PoolRecord {
-  const before = { ...stored, pin: reports.reduce(bookPin, stored.pin) };
+  const isNotKept = ({ action, result }: Report): boolean =>
+    'keeps' in action && action.keeps === true && result.kind !== 'done' && result.kind !== 'unanswered';
+  const kept = reports.some(isNotKept) ? undefined : stored.kept;
+  const before = { ...stored, kept, pin: reports.reduce(bookPin, stored.pin) };
   const rollout =
     before.rollout &&
     withWork(before.rollout, {

@@ -4,7 +4,7 @@ import { type Judgement, judge } from '../health/judge.ts';
 import type { Verdict } from '../health/verdict.ts';
 import type { Observation } from '../model/observation.ts';
 import type { Phase } from '../model/phase.ts';
-import { MINUTE_MS } from '../model/policy.ts';
+import { MINUTE_MS, SECOND_MS } from '../model/policy.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
 import { awaitedOfApplication, dueHooks, settleHooks } from '../planner/hooks.ts';
@@ -16,12 +16,14 @@ import { providerPlanner, stopFailedUpgrade } from '../planner/provider.ts';
 import { type OwnerIntent, ownerIntentOf, restingRevision } from '../revisions/owner-intent.ts';
 import { type PinPlan, planPin } from '../revisions/pin.ts';
 import { type Change, type Effect, log, poolCallsIn, wake, writeAllowanceOf } from '../state/effects.ts';
+import { awaitsEvidence } from '../state/evidence.ts';
 import { isHalted, isHaltedBy } from '../state/halts.ts';
 import { reconcile, sizeOf } from '../state/ledger.ts';
 import type { PoolRecord } from '../state/record.ts';
 import { giveUpCommand, goalOf, hasChangedPool, isPartial, type Rollout, withWork } from '../state/rollout.ts';
 import { withOwnerSeen } from './ending.ts';
 import type { LifecycleEvent } from './events.ts';
+import { withExhibits } from './exhibits.ts';
 import { exhaustedWrite, haltForWrite, namingFailedWrite } from './failing-writes.ts';
 import { lostSurge, surgeTakenAfter } from './lost-surge.ts';
 import { asSeenBy, forcedWayOut, withPlace } from './place.ts';
@@ -155,7 +157,7 @@ function whileHalted(change: Running, planner: Planner, input: PlanInput, verdic
     nodes.some(
       (one) => one.role === 'new' && (one.health === 'suspect' || awaitsSecondLook(one, rollout.policy.health, now)),
     );
-  const atRest = (settled || now - haltedAt > TIDYING_MS) && !verdictDue;
+  const atRest = (settled || now - haltedAt > TIDYING_MS) && !verdictDue && !awaitsEvidence(rollout, now);
   const shown = showing({ ...rollout, work }, { phase: 'halted' });
   return { ...withRollout(change, shown, [...effects, pace(rollout, !atRest, haltedAt, now)]), nodes, atRest };
 }
@@ -258,9 +260,12 @@ export function stepRollout(record: PoolRecord, stored: Rollout, read: Observati
     steered.rollout.health.baseline || !judgement.health.baseline || undrainable
       ? []
       : caveatsOf(observation).map((text) => log('note', text));
-  const judged = withRollout(steered, { ...steered.rollout, health: judgement.health }, [
+  const assessed = { ...steered.rollout, health: judgement.health };
+  const noted = read.takesEvidence ? withExhibits(assessed, nodes, now) : assessed;
+  const judged = withRollout(steered, noted, [
     ...notes,
     ...judgement.effects,
+    ...(awaitsEvidence(noted, now) ? [wake(SECOND_MS)] : []),
   ]);
   const gated = running(afterEvents(judged, gateEvents(steered.rollout, judgement, observation), moment));
   if (judgement.retrying || gated.rollout.lifecycle.direction !== before.lifecycle.direction)
@@ -276,6 +281,7 @@ export function stepRollout(record: PoolRecord, stored: Rollout, read: Observati
     clusterAnswers: observation.clusterError === undefined,
     size: sizeOf(ledger),
     compareHold: judgement.compareHold,
+    keepsOne: record.kept !== undefined,
     hasSmokeRuns: typeof observation.smokeRuns === 'object' && observation.smokeRuns.size > 0,
     // A halted rollout launches nothing of its own, so it need not wait for the pin.
     resizable: agrees && (state === 'in-place' || isHalted(rollout)),

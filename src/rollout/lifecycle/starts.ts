@@ -2,12 +2,13 @@ import type { Observation } from '../model/observation.ts';
 import { isLive, outdatedNodes, type Revision } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
-import { passesEverywhere, rollbackDestination, wayBackFrom } from '../revisions/known-good.ts';
+import { goodToLaunch, passesEverywhere, rollbackDestination, wayBackFrom } from '../revisions/known-good.ts';
 import { type OwnerIntent, restingRevision } from '../revisions/owner-intent.ts';
 import { quarantine, whyForbidden } from '../revisions/quarantine.ts';
 import type { Change } from '../state/effects.ts';
 import type { PoolRecord, Request } from '../state/record.ts';
 import type { Start } from './events.ts';
+import { namedNodes } from './named-nodes.ts';
 import { overLimit, whyNotBegin } from './preflight.ts';
 import { type Asked, asTyped, noEarlierRevision, type Reply, refused } from './requests.ts';
 import { afterEvents } from './transition.ts';
@@ -103,7 +104,39 @@ export function startTarget(
   return observation.named ?? (staysPut ? restingRevision(record, owner, observation.fleet) : owner.revision);
 }
 
+/** As a repair does, it launches last known good, and leaves a revision that waits for a person where it is. */
+function replaceNamed(input: IdleInput, request: Request): Served {
+  const { record, owner, observation } = input;
+  if (observation.pool.upgrade)
+    return refuse(
+      input,
+      withWayOut(
+        'The provider replaces the nodes of this pool, and only for a change.',
+        `Make one, then run: noderoll start ${record.pool}`,
+      ),
+    );
+  const nodes = namedNodes(request.nodes ?? [], observation);
+  if (typeof nodes === 'string') return refuse(input, nodes);
+  const resting = restingRevision(record, owner, observation.fleet);
+  const good = goodToLaunch(record, observation, resting);
+  if (!good || (good.id !== resting.id && good.source === null)) {
+    const cause = `${resting.label} is not known to be good, and no revision that is can be launched.`;
+    return refuse(input, withWayOut(cause, `To roll it out, run: noderoll start ${record.pool}`));
+  }
+  const to = good.id === resting.id ? resting : good;
+  const served = tryToBegin(input, {
+    cause: 'nodes',
+    by: request.by,
+    from: good,
+    to,
+    forced: request.force,
+    toReplace: nodes.map(({ id }) => id),
+  });
+  return served.reply.outcome === 'refused' ? refuseForNow(input, served.reply.reason, request) : served;
+}
+
 export function serveStart(input: IdleInput, request: Request): Served {
+  if (request.nodes) return replaceNamed(input, request);
   const { record, owner, observation } = input;
   const to = startTarget(record, request, owner, observation);
   if (typeof to === 'string') return refuse(input, to);

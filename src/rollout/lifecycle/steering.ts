@@ -1,6 +1,7 @@
 import type { Observation } from '../model/observation.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
+import { guardedPolicy } from '../planner/nodes/control-plane.ts';
 import type { OwnerIntent } from '../revisions/owner-intent.ts';
 import { whyForbidden } from '../revisions/quarantine.ts';
 import { type Change, log } from '../state/effects.ts';
@@ -9,9 +10,10 @@ import { reflects } from '../state/ledger.ts';
 import type { PoolRecord, Request } from '../state/record.ts';
 import { goalOf, type Rollout } from '../state/rollout.ts';
 import { type LifecycleEvent, NO_READ } from './events.ts';
+import { nodeToSteer } from './named-nodes.ts';
 import { forcedWayOut, otherCluster } from './place.ts';
 import { followsOwner } from './refusals.ts';
-import { answered, examined, isBeingReleased, type Reply, refused, stopsHarm } from './requests.ts';
+import { answered, asTyped, examined, isBeingReleased, type Reply, refused, stopsHarm } from './requests.ts';
 import { afterEvents, type Moment, transition } from './transition.ts';
 
 // What comes to a running rollout from outside: the fleet's pause, people's commands, and the owner's newer revision.
@@ -43,9 +45,9 @@ function ownerEvents(record: PoolRecord, owner: OwnerIntent, observation: Observ
   return [{ kind: keepsOwn ? 'owner-changed' : 'take-over', revision, readAt }];
 }
 
-/** A `start` on a running rollout attaches to it, unless it names another revision. */
-function attach(rollout: Rollout, poolName: string, { named }: Observation): Reply {
-  const clashes = typeof named === 'string' || (named?.id ?? rollout.to.id) !== rollout.to.id;
+/** A `start` on a running rollout attaches to it, unless it names another revision, or nodes. */
+function attach(rollout: Rollout, poolName: string, { named }: Observation, { nodes }: Request): Reply {
+  const clashes = nodes !== undefined || typeof named === 'string' || (named?.id ?? rollout.to.id) !== rollout.to.id;
   const busy = withWayOut(
     `A rollout to ${rollout.to.label} is under way.`,
     `Let it end, or run: noderoll abort ${poolName}`,
@@ -59,19 +61,30 @@ function serveRequest({ record, effects }: Change, request: Request, observation
   const replying = (reply: Reply): Change => ({ record: answered(record, request, reply), effects });
   if (!rollout) return { record, effects };
   const elsewhere = otherCluster(rollout, observation);
-  const needsOwnCluster = kind === 'start' || kind === 'resume' || kind === 'approve';
+  const needsOwnCluster =
+    kind === 'start' || kind === 'resume' || kind === 'approve' || kind === 'skip' || kind === 'force';
   if (elsewhere && needsOwnCluster) {
-    const wayOut = `${elsewhere}, and run: noderoll ${kind} ${record.pool}. ${forcedWayOut(rollout, record.pool)}`;
+    const wayOut = `${elsewhere}, and run: ${asTyped(record.pool, { kind, by, nodes: request.nodes })}. ${forcedWayOut(rollout, record.pool)}`;
     return replying({ ...refused(wayOut), rollout: rollout.id });
   }
-  if (kind === 'start' || kind === 'look') return replying(attach(rollout, record.pool, observation));
+  if (kind === 'start' || kind === 'look') return replying(attach(rollout, record.pool, observation, request));
   if (kind === 'examine') return replying(examined(observation));
+  if (kind === 'skip' || kind === 'force') {
+    const node = nodeToSteer(rollout, record.pool, request, observation);
+    if (typeof node === 'string') return replying({ ...refused(node), rollout: rollout.id });
+    const next = transition(record, { kind, by, node: node.id }, moment);
+    if (next.kind === 'refused') return replying(refused(next.reason));
+    return {
+      record: answered(next.record, request, { outcome: 'done', reason: kind, rollout: rollout.id }),
+      effects: [...effects, log(kind === 'skip' ? 'skip' : 'command', `${kind} by ${by}`, node.id)],
+    };
+  }
   const pausedWithFleet = request.mayBeFleets && by === rollout.lifecycle.fleetPausedBy;
   if (pausedWithFleet) return replying({ outcome: 'done', reason: kind, rollout: rollout.id });
   if (kind === 'release' && isBeingReleased(rollout, request))
     return isHalted(rollout) ? replying(refused(haltText(rollout))) : { record, effects };
 
-  const policy = request.reconfigure ? observation.policy : undefined;
+  const policy = request.reconfigure ? guardedPolicy(observation.policy, observation.cluster) : undefined;
   const withoutCluster = kind === 'release' ? 'keep' : request.force ? 'remove' : undefined;
   const next = transition(record, { kind: kind === 'release' ? 'abort' : kind, by, policy, withoutCluster }, moment);
   if (next.kind === 'refused') return replying(refused(next.reason));

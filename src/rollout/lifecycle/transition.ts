@@ -1,4 +1,4 @@
-import { filterValues } from '../model/by-id.ts';
+import { filterValues, without } from '../model/by-id.ts';
 import type { PoolNode, Revision } from '../model/pool.ts';
 import { counted, lasting, withWayOut } from '../model/wording.ts';
 import { quarantine } from '../revisions/quarantine.ts';
@@ -171,6 +171,31 @@ function takeOver(before: Rollout, to: Revision, poolName: string, { pool, now }
   return andThen(started, (rollout) => haltForFleet(rollout, now));
 }
 
+/** `skip` and `force` each answer a drain that is stuck. The other nodes that were skipped stay so. */
+function steerNode(
+  before: Rollout,
+  { kind, by, node }: Extract<LifecycleEvent, { kind: 'skip' | 'force' }>,
+  now: number,
+): Rollout {
+  const { leftForLater = {}, forced = {} } = before.work;
+  const rollout = lift(before, kind === 'skip' ? ['drain-timeout'] : ['drain-timeout', 'nodes-left'], now);
+  const { drains, skipped } = rollout.work;
+  return withWork(
+    rollout,
+    kind === 'skip'
+      ? {
+          leftForLater: { ...leftForLater, [node]: `${by} skipped it` },
+          forced: without(forced, [node]),
+          drains: without(drains, [node]),
+        }
+      : {
+          leftForLater: without(leftForLater, [node]),
+          forced: { ...forced, [node]: by },
+          skipped: without(skipped, [node]),
+        },
+  );
+}
+
 // Stages.
 
 /** Ends the soak, and going forward puts the old nodes back into service. */
@@ -248,6 +273,9 @@ function move(rollout: Rollout, event: RunningEvent, poolName: string, moment: M
     case 'abort':
     case 'rollback':
       return turnAround(rollout, event, moment);
+    case 'skip':
+    case 'force':
+      return moved(steerNode(rollout, event, now));
     case 'fleet-paused':
       return haltForFleet(set(rollout, { fleetPausedBy: event.by }), now);
     case 'fleet-resumed':

@@ -5,7 +5,8 @@ import type { PoolNode, Revision } from './pool.ts';
 
 export type NodePoolAction =
   | { readonly kind: 'resize'; readonly from: number; readonly to: number }
-  | { readonly kind: 'replace' | 'retire'; readonly nodes: readonly PoolNode[] }
+  /** With `keeps`, its one machine leaves the pool and runs on. */
+  | { readonly kind: 'replace' | 'retire'; readonly nodes: readonly PoolNode[]; readonly keeps?: boolean }
   | { readonly kind: 'protect'; readonly nodes: readonly PoolNode[]; readonly on: boolean }
   | { readonly kind: 'maximum'; readonly to: number }
   | { readonly kind: 'adjust'; readonly key: string; readonly value: string }

@@ -65,6 +65,19 @@ export interface ClusterView {
   readonly strays: readonly ClusterNode[];
   /** Every `key=value` on a schedulable Node outside the pool. */
   readonly foreignLabels: ReadonlySet<string>;
+  /** Present if one of the pool's Nodes is of the control plane. */
+  readonly controlPlane?: ControlPlane | undefined;
+}
+
+export interface ControlPlane {
+  /** Its Nodes, of any pool, that are cordoned or not Ready. */
+  readonly out: readonly string[];
+  /** Why the API server does not report itself and etcd ready, if it does not. */
+  readonly unready?: string | undefined;
+}
+
+export function isControlPlane({ labels }: Pick<ClusterNode, 'labels'>): boolean {
+  return 'node-role.kubernetes.io/control-plane' in labels || 'node-role.kubernetes.io/master' in labels;
 }
 
 export interface PodRef {

@@ -51,6 +51,8 @@ export interface Observation {
   readonly attachments: ReadonlyMap<string, readonly string[]>;
   /** The pool's smoke tests by name, or why none can be run. Absent if the policy has none, or the cluster was not read. */
   readonly smokeRuns?: ReadonlyMap<string, SmokeRun> | string | undefined;
+  /** The runner takes evidence of failed nodes. */
+  readonly takesEvidence?: boolean | undefined;
   /** By the names that `distinctlyNamed` gives. */
   readonly checks: ReadonlyMap<string, CheckResult>;
   readonly fleet: FleetView;

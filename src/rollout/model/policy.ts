@@ -99,6 +99,8 @@ export const policySchema = z.object({
     balancerDelayMs: ms,
   }),
   checks: z.array(checkSchema),
+  /** How long one failed machine is kept, out of the pool. */
+  keepFailedMs: ms.optional(),
   hooks: z.partialRecord(z.enum(HOOK_POINTS), z.array(hookSchema)).optional(),
   repair: z.object({ gracePeriodMs: ms, maxAtOnce: z.int().min(1) }).optional(),
 });

@@ -130,6 +130,13 @@ export interface PoolView extends PoolHead {
   readonly upgrade?: UpgradeView | undefined;
 }
 
+/** Each fact in which two revisions differ. */
+export function changesBetween(from: Revision | undefined, to: Revision) {
+  return [...new Set([...Object.keys(from?.facts ?? {}), ...Object.keys(to.facts)])]
+    .map((what) => ({ what, from: from?.facts[what] ?? null, to: to.facts[what] ?? null }))
+    .filter((change) => change.from !== change.to);
+}
+
 export function isLive(node: PoolNode): boolean {
   return node.state === 'starting' || node.state === 'running';
 }

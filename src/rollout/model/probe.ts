@@ -13,6 +13,8 @@ export interface ProbeResult {
     /** We could not ask: no address yet, no permission, no socket, no time left. It says nothing of the node. */
     | 'unmeasured';
   readonly detail: string;
+  /** Of an answer that fails. It is outside text. */
+  readonly body?: string | undefined;
 }
 
 export interface CheckResult {

@@ -85,7 +85,8 @@ export function settleHooks(input: PlanInput): HooksSettled {
     const outcome = run.state === 'refused' ? 'said no' : `was not done in ${lasting(spec.timeoutMs)}`;
     const cause = `${titleOf(rollout, run)} ${outcome} for ${run.node.name}${run.words ? `: ${run.words}` : ''}`;
     if (goesOnWithout(input, run)) {
-      hooks[key] = { ...run, state: 'asking', index: run.index + 1, askedMs: 0, words: undefined };
+      const state = run.index + 1 < hooksAt(rollout.policy, run.point).length ? 'asking' : 'done';
+      hooks[key] = { ...run, state, index: run.index + 1, askedMs: 0, words: undefined };
       effects.push(log('hook', `${cause}. The rollout goes on`, id));
     } else if (rollout.lifecycle.direction === 'abort') {
       [drains, skipped] = [without(drains, [id]), { ...skipped, [id]: cause }];

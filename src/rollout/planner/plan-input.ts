@@ -29,6 +29,8 @@ export interface PlanInput {
   /** Why the schedule lets no further node be launched or drained. Work in flight goes on. */
   readonly closedBecause: string | undefined;
   readonly compareHold: CompareHold | undefined;
+  /** A failed machine is being kept already. */
+  readonly keepsOne: boolean;
   /** Runs of the smoke test are still in the cluster. */
   readonly hasSmokeRuns: boolean;
   /** How many writes the pool takes in this step. */

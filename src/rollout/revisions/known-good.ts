@@ -66,6 +66,12 @@ export function wayBackFrom(record: PoolRecord, observation: Observation, to: Re
   return isUntried || !passesGates(observation, found.id) ? record.good : found;
 }
 
+/** What single nodes are replaced with. A scale-out may have launched `resting`, which proves nothing while last known good has a node. */
+export function goodToLaunch(record: PoolRecord, observation: Observation, resting: Revision): Revision | undefined {
+  const runsGood = observation.pool.nodes.some((node) => isLive(node) && node.revision === record.good?.id);
+  return runsGood ? record.good : wayBackFrom(record, observation, resting);
+}
+
 /** Takes note of a pool as it is. Drift that is there already waits for a person. */
 export function adopt(record: PoolRecord, pool: PoolView, healthy: readonly PoolNode[]): PoolRecord {
   const good = record.good ?? lastKnownGood(record, pool, healthy, pool.target.id);

@@ -1,8 +1,9 @@
 import type { FleetView } from '../model/observation.ts';
 import type { Revision } from '../model/pool.ts';
-import type { PoolRecord } from '../state/record.ts';
+import type { PoolRecord, Quarantine } from '../state/record.ts';
 
 const MOST_QUARANTINED = 100;
+const MOST_LIFTED = 20;
 
 /** The names by which other pools know a revision's image. */
 export function imageKeys({ image, release }: Pick<Revision, 'image' | 'release'>): string[] {
@@ -21,6 +22,17 @@ export function quarantine(
   const others = record.quarantined.filter((entry) => entry.id !== id);
   const quarantined = [...others, { id, label, image, release, reason, at, blamesImage }].slice(-MOST_QUARANTINED);
   return { ...record, quarantined };
+}
+
+/** The revision counts as newly published from here on, so it is rolled out through the gates, and not just let in. */
+export function liftQuarantine(record: PoolRecord, entries: readonly Quarantine[], by: string, at: number): PoolRecord {
+  const isLifted = (id: string | undefined): boolean => entries.some((entry) => entry.id === id);
+  return {
+    ...record,
+    quarantined: record.quarantined.filter(({ id }) => !isLifted(id)),
+    lifted: [...(record.lifted ?? []), ...entries.map(({ label }) => ({ label, by, at }))].slice(-MOST_LIFTED),
+    seen: isLifted(record.seen?.id) ? (record.good ?? record.seen) : record.seen,
+  };
 }
 
 /** Why the pool must not launch a revision, if it must not. */

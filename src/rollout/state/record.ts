@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { nodeAddressSchema } from '../model/evidence.ts';
 import { FORMAT } from '../model/format.ts';
 import { jsonSchema } from '../model/json.ts';
 import { revisionSchema } from '../model/pool.ts';
@@ -9,13 +10,27 @@ import { revisionNameSchema, rolloutSchema, summarySchema } from './rollout.ts';
 const requestSchema = z.object({
   id: z.string(),
   /** `look` comes from events and sweeps, `examine` from `doctor`, and the rest from the commands of their names. */
-  kind: z.enum(['look', 'start', 'pause', 'resume', 'approve', 'abort', 'rollback', 'release', 'examine']),
+  kind: z.enum([
+    'look',
+    'start',
+    'pause',
+    'resume',
+    'approve',
+    'abort',
+    'rollback',
+    'release',
+    'examine',
+    'skip',
+    'force',
+  ]),
   by: z.string(),
   at: time,
   notBefore: time.optional(),
   to: z.string().optional(),
   force: z.boolean().optional(),
   refresh: z.boolean().optional(),
+  /** With `start`, `skip` and `force`: machines' IDs, or their Nodes' names. */
+  nodes: z.array(z.string()).optional(),
   /** With `look`: bring the pin up to date, and start nothing. */
   pinOnly: z.boolean().optional(),
   /** With `resume`: go on under the config's present policy. */
@@ -63,6 +78,10 @@ const pinSchema = z.object({
 });
 export type Pin = z.infer<typeof pinSchema>;
 
+/** A failed machine that runs on outside the pool, with its Node cordoned. */
+const keptSchema = fields({ node: nodeAddressSchema, uid: z.string().optional(), until: time });
+export type Kept = z.infer<typeof keptSchema>;
+
 /** The fields of a pool's record that every format has. */
 export const lastingFields = {
   pool: z.string(),
@@ -103,6 +122,9 @@ export const recordSchema = fields({
   notices: listOf(z.string()),
   /** The last rollout was forced to its end without its cluster, so Nodes may still have our marks. */
   marksLeft: z.literal(true).optional(),
+  kept: keptSchema.optional(),
+  /** The last quarantines that people lifted. */
+  lifted: listOf(fields({ label: z.string(), by: z.string(), at: time })).optional(),
   rollout: rolloutSchema.optional(),
 });
 export type PoolRecord = z.infer<typeof recordSchema>;

@@ -1,4 +1,5 @@
 import type { Action, PoolAction } from '../model/action.ts';
+import { addressOf } from '../model/evidence.ts';
 import type { Observation } from '../model/observation.ts';
 import { type Change, isCall, type JournalLine, writeAllowanceOf } from './effects.ts';
 import type { Entry } from './journal.ts';
@@ -76,7 +77,7 @@ export function recordEffects({ record, effects }: Change, seen: Seen, now: numb
   const actions: Action[] = [];
   const lines: JournalLine[] = [];
   let waitMs = Number.POSITIVE_INFINITY;
-  let { rollout } = record;
+  let { rollout, kept } = record;
   let poolCalls = 0;
 
   for (const effect of effects) {
@@ -92,6 +93,12 @@ export function recordEffects({ record, effects }: Change, seen: Seen, now: numb
       }
       if (isCall(action)) actions.push(action);
       lines.push(...because);
+      const [keeping] = 'keeps' in action && action.keeps ? action.nodes : [];
+      if (keeping && rollout) {
+        const kube = seen.cluster?.nodes.get(keeping.id);
+        kept = { node: addressOf(keeping, kube), uid: kube?.uid, until: now + (rollout.policy.keepFailedMs ?? 0) };
+        rollout = withWork(rollout, { hasKept: true });
+      }
       rollout &&= withWork(rollout, {
         ledger: noteInLedger(rollout.work.ledger, action, seen, now),
         undo: restores ? rollout.work.undo : noteForUndo(rollout.work.undo, action, seen, now),
@@ -99,5 +106,5 @@ export function recordEffects({ record, effects }: Change, seen: Seen, now: numb
       });
     }
   }
-  return { record: { ...record, rollout }, actions, lines, waitMs: Number.isFinite(waitMs) ? waitMs : undefined };
+  return { record: { ...record, rollout, kept }, actions, lines, waitMs: Number.isFinite(waitMs) ? waitMs : undefined };
 }

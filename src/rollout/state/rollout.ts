@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import { OUTCOMES, PHASES } from '../model/phase.ts';
 import { policySchema } from '../model/policy.ts';
-import { type Revision, revisionSchema } from '../model/pool.ts';
-import { fields, time } from './fields.ts';
+import { changesBetween, type Revision, revisionSchema } from '../model/pool.ts';
+import { exhibitSchema } from './evidence.ts';
+import { fields, listOf, time } from './fields.ts';
 import { type HealthState, healthSchema } from './health.ts';
 import { lifecycleSchema } from './lifecycle.ts';
 import { type Work, workSchema } from './work.ts';
 
-export const CAUSES = ['change', 'refresh', 'age', 'repair', 'rollback'] as const;
+export const CAUSES = ['change', 'refresh', 'age', 'repair', 'rollback', 'nodes'] as const;
 export type Cause = (typeof CAUSES)[number];
 
 /** For people to read. No planner or gate goes by it. */
@@ -39,6 +40,7 @@ export const rolloutSchema = fields({
   lifecycle: lifecycleSchema,
   health: healthSchema,
   work: workSchema,
+  exhibits: listOf(exhibitSchema).optional(),
   progress: progressSchema,
 });
 export type Rollout = z.infer<typeof rolloutSchema>;
@@ -69,6 +71,10 @@ export const summarySchema = z.object({
   nodes: z.int(),
   slots: z.int(),
   timings: timingsSchema,
+  /** What differs between the two revisions. */
+  changes: z.array(z.object({ what: z.string(), from: z.string().nullable(), to: z.string().nullable() })).optional(),
+  /** The first lines of the first failed node's evidence. */
+  evidence: z.array(z.string()).optional(),
 });
 export type Summary = z.infer<typeof summarySchema>;
 
@@ -84,6 +90,7 @@ export function timingsOf({ health: { boots }, work: { drainTimes }, lifecycle }
 
 export function summaryOf(rollout: Rollout): Summary {
   const { id, cause, by, startedAt, from, to, progress } = rollout;
+  const exhibit = rollout.exhibits?.find(({ lines }) => lines?.length);
   const name = ({ id, label }: Revision) => ({ id, label });
   return {
     id,
@@ -95,6 +102,8 @@ export function summaryOf(rollout: Rollout): Summary {
     nodes: progress.total,
     slots: progress.slots,
     timings: timingsOf(rollout),
+    changes: changesBetween(from, to),
+    evidence: exhibit?.lines?.map((line) => `${exhibit.node.id}: ${line}`),
   };
 }
 
@@ -111,9 +120,9 @@ export function goalOf(rollout: Rollout): Revision {
   return rollout.lifecycle.direction === 'back' && rollout.from ? rollout.from : rollout.to;
 }
 
-/** Repair and `maxNodeAge` replace the nodes that they name, and leave any drift to a person. */
+/** Repair, `maxNodeAge` and `start --node` replace the nodes that they name, and leave any drift to a person. */
 export function isPartial({ cause }: Pick<Rollout, 'cause'>): boolean {
-  return cause === 'repair' || cause === 'age';
+  return cause === 'repair' || cause === 'age' || cause === 'nodes';
 }
 
 /** Whether the rollout tries a revision that is not known to be good. */

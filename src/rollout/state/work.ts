@@ -88,6 +88,12 @@ export const workSchema = fields({
   emptied: ids,
   /** Old nodes that we gave up on, and why. */
   skipped: byId(z.string()),
+  /** The same for those that a person skipped. Only the `resume` at the rollout's end takes them up again. */
+  leftForLater: byId(z.string()).optional(),
+  /** The nodes whose pods are deleted past their budgets, and who said so. */
+  forced: byId(z.string()).optional(),
+  /** This rollout has tried to keep a failed machine. */
+  hasKept: z.literal(true).optional(),
   podScan: podScanSchema,
   /** Nodes that were replaced once more to even out the zones. */
   rebalanced: z.int(),

@@ -5,6 +5,7 @@ import { attempt, nodePoolContract, question } from '../../contracts/node-pool.t
 import { startAzure } from '../../rigs/azure/index.ts';
 import { Refusal } from '../../rigs/azure/refusal.ts';
 import { siteOn, specOf } from '../../rigs/azure/site.ts';
+import { serve } from '../../rigs/checks.ts';
 
 const SETS = 'Microsoft.Compute/virtualMachineScaleSets';
 let azure;
@@ -33,6 +34,24 @@ describe.each(['Uniform', 'Flexible'])('a %s scale set', (mode) => {
       republish: () => set.change(structuredClone(set.profile)),
       settle: () => azure.clock.sleep(20_000),
     };
+  });
+
+  it("gives the end of a VM's console, and never the signed link", async ({ onTestFinished }) => {
+    const set = newSet({ mode });
+    const [{ providerId }] = (await (await open(set)).observe(question())).nodes;
+    const read = () => azureCloud(azure.options).consoleOutput(specOf(set), providerId).catch(explain);
+    expect(await read()).toContain('Boot diagnostics is not enabled');
+    const blob = `${'booting\n'.repeat(10_000)}Kernel panic\n`;
+    const url = await serve(onTestFinished, ({ url, headers }, response) => {
+      const [from = 0, to = blob.length] = /^bytes=(\d+)-(\d+)$/.exec(headers.range)?.slice(1).map(Number) ?? [];
+      const part = blob.slice(from, to + 1);
+      response.writeHead(url.endsWith('sig=open') ? 200 : 403, { 'content-length': part.length }).end(part);
+    });
+    onTestFinished(() => void Object.assign(azure, { consoleUrl: undefined }));
+    azure.consoleUrl = `${url}?sig=open`;
+    expect(await read()).toBe(blob.slice(-32_768));
+    azure.consoleUrl = `${url}?sig=sesame`;
+    expect(await read()).toBe('The blob of its boot diagnostics answers HTTP 403.');
   });
 
   it('pins the exact good version after a bad one, and floats again for a newer one', async () => {

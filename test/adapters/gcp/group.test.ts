@@ -1,4 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { readEvidence } from '../../../src/engine/store/evidence.ts';
+import { sweep } from '../../../src/engine/sweep.ts';
 import { attempt, nodePoolContract, question } from '../../contracts/node-pool.ts';
 import { engineOn, virtualGcp } from '../../rigs/gcp/engine.ts';
 
@@ -141,4 +143,22 @@ it('names the permissions that it lacks, or says that it cannot tell', async () 
   ]);
   gcp.fail(/testIamPermissions/, { status: 403, reason: 'accessNotConfigured' });
   expect(await pool.lacks()).toBeUndefined();
+});
+
+it('keeps one failed machine outside the group, with its console on record, until the sweep deletes it', async () => {
+  const gcp = await virtualGcp();
+  const group = gcp.addGroup({ name: 'web', size: 2 });
+  const engine = await engineOn(gcp, { gcp: group.address, keepFailed: '2h', health: { bootTimeout: '3m' } });
+  group.publish('answers-503');
+  const { outcome, record } = await engine.run();
+  expect([outcome, group.size, gcp.compute.abandoned.length]).toEqual(['rolled-back', 2, 1]);
+  const { site } = engine.open();
+  expect((await readEvidence(site, record.last.id))[0].console.at(-1)).toBe('answers-503');
+
+  await sweep([site], { budgetMs: 60_000 });
+  expect(gcp.compute.abandoned).toHaveLength(1);
+  await gcp.clock.sleep(7_200_000);
+  await sweep([site], { budgetMs: 60_000 });
+  await gcp.clock.sleep(60_000);
+  expect([gcp.compute.abandoned, (await engine.record()).kept, group.size]).toEqual([[], undefined, 2]);
 });

@@ -47,7 +47,7 @@ describe('a webhook', () => {
     const { words } = await ask(({ headers }, response) =>
       response.writeHead(409).end(`\u001b[2Jno\n${headers.authorization}`),
     );
-    expect(words).toBe('HTTP 409 [2Jno Bearer [token]');
+    expect(words).toBe('HTTP 409 no Bearer [token]');
   });
 });
 

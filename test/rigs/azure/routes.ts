@@ -57,7 +57,25 @@ export function routesOf(azure) {
   const [SET, POOL, CLUSTER] = [`(.*/${SETS}/[^/]+)`, '(.*/agentPools/[^/]+)', `(.*/${CLUSTERS}/[^/]+)`];
   const LOCATION = `.*/${COMPUTE}/locations/westeurope`;
 
+  /** `azure.consoleUrl` stands for the blob. Without it, boot diagnostics are off. */
+  const bootDiagnostics = () => {
+    if (!azure.consoleUrl) throw new Refusal(409, 'OperationNotAllowed', 'Boot diagnostics is not enabled on the VM.');
+    return one(COMPUTE, 'RetrieveBootDiagnosticsDataResult', { serialConsoleLogBlobUri: azure.consoleUrl });
+  };
+
   const routes = [
+    [
+      'POST',
+      `${SET}/virtualMachines/[^/]+/retrieveBootDiagnosticsData`,
+      `${SETS}/virtualMachines/retrieveBootDiagnosticsData/action`,
+      bootDiagnostics,
+    ],
+    [
+      'POST',
+      `.*/${COMPUTE}/virtualMachines/[^/]+/retrieveBootDiagnosticsData`,
+      `${COMPUTE}/virtualMachines/retrieveBootDiagnosticsData/action`,
+      bootDiagnostics,
+    ],
     [
       'GET',
       '.*/providers/Microsoft.Authorization/permissions',

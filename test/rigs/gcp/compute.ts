@@ -98,6 +98,9 @@ export class Compute {
   }
 
   /** Every machine, with its group. */
+  /** `{group, machine}` of those that a group has let go. They run on. */
+  abandoned = [];
+
   machines() {
     return [...this.groups.values()].flatMap((group) =>
       [...group.sim.machines.values()].map((machine) => ({ group, machine })),
@@ -135,7 +138,7 @@ export class Compute {
   }
 
   #inZone(zone, query, describe) {
-    const here = this.machines().filter(({ machine }) => machine.zone === zone);
+    const here = [...this.machines(), ...this.abandoned].filter(({ machine }) => machine.zone === zone);
     const items = here.map(({ group, machine }) => {
       const disk = linkTo(group.instancePath(machine).replace('/instances/', '/disks/'));
       return { name: group.nameOf(machine), ...describe(group, machine, disk) };
@@ -203,6 +206,38 @@ export class Compute {
     };
     const images = ({ query }) =>
       paged(filtered([...this.images.values()], query.filter), query, 'items', this.pageSize);
+    const machineAt = (path) => {
+      const found = [...this.machines(), ...this.abandoned].find(
+        ({ group, machine }) => group.instancePath(machine) === path,
+      );
+      if (found) return found;
+      throw new ApiError(404, 'notFound', `The resource '${path}' was not found`);
+    };
+    const serialPort = ({ query }, path) => ({
+      contents: `${'[    0.1] booting\n'.repeat(3000)}${machineAt(path).machine.defect ?? 'login:'}\n`.slice(
+        Number(query.start ?? 0),
+      ),
+    });
+    const abandon = (owner, { body }) => {
+      const going = body.instances.map((link) => machineAt(pathIn(link)));
+      return () => {
+        this.abandoned.push(...going);
+        owner.sim.remove(
+          going.map(({ machine }) => machine),
+          'detached',
+          true,
+        );
+      };
+    };
+    const deleteInstance = (call, path) =>
+      this.#operate(call, path, () => {
+        const found = machineAt(path);
+        return () => {
+          this.abandoned = this.abandoned.filter((one) => one !== found);
+          if (found.group.sim.live().includes(found.machine))
+            found.group.sim.remove([found.machine], 'reclaimed', false);
+        };
+      });
     const update = 'compute.instanceGroupManagers.update';
     // biome-ignore format: a table
     return [
@@ -210,6 +245,9 @@ export class Compute {
       ['PATCH', at(GROUP), toPatch, change((one, { body }) => one.patch(body))],
       ['POST', at(`${GROUP}/resize`), update, change((one, { query }) => one.resize(Number(query.size)))],
       ['POST', at(`${GROUP}/deleteInstances`), update, change((one, { body }) => one.deleteInstances(body))],
+      ['POST', at(`${GROUP}/abandonInstances`), update, change(abandon)],
+      ['GET', at(`(${PLACE}/instances/[^/]+)/serialPort`), 'compute.instances.getSerialPortOutput', serialPort],
+      ['DELETE', at(`(${PLACE}/instances/[^/]+)`), 'compute.instances.delete', deleteInstance],
       ['POST', at(`${GROUP}/listManagedInstances`), 'compute.instanceGroupManagers.get', members],
       ['POST', at(`(${PLACE}/targetPools/[^/]+)/getHealth`), 'compute.targetPools.get', healthInPool],
       ['GET', at('projects/[^/]+/aggregated/instanceGroupManagers'), 'compute.instanceGroupManagers.list', everyGroup],

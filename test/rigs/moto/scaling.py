@@ -240,6 +240,21 @@ def terminate_instance_in_auto_scaling_group(request):
     raise Invalid(f"Instance Id not found - No managed instance found for instance ID: {wanted}")
 
 
+def enter_standby(request):
+    group, ids = group_of(request), request._get_param("InstanceIds", [])
+    members = [one for one in group.instance_states if one.instance_id in ids and one.lifecycle_state == "InService"]
+    if len(members) < len(ids):
+        raise Invalid(f"The instance {ids[0]} is not in InService.")
+    shrink = len(ids) if request._get_bool_param("ShouldDecrementDesiredCapacity") else 0
+    if group.desired_capacity - shrink < group.min_size:
+        raise Invalid(f"AutoScalingGroup {group.name} has min-size={group.min_size}. Placing instances in standby would violate it.")
+    group.desired_capacity -= shrink
+    for member in members:
+        member.enter("Standby")
+    settle(group)
+    return ActionResult({"Activities": [record(group, f"Moving EC2 instance to Standby: {one}") for one in ids]})
+
+
 def set_instance_protection(request):
     group, ids = group_of(request), request._get_param("InstanceIds", [])
     members = {member.instance_id: member for member in group.instance_states}
@@ -293,6 +308,7 @@ def describe_instance_refreshes(request):
 
 for call in (
     terminate_instance_in_auto_scaling_group,
+    enter_standby,
     set_instance_protection,
     complete_lifecycle_action,
     describe_auto_scaling_instances,

@@ -7,6 +7,7 @@ export {
   DescribeLaunchConfigurationsCommand,
   DescribeScalingActivitiesCommand,
   DescribeWarmPoolCommand,
+  EnterStandbyCommand,
   ResumeProcessesCommand,
   SetDesiredCapacityCommand,
   SetInstanceProtectionCommand,

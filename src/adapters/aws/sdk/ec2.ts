@@ -5,5 +5,6 @@ export {
   DescribeInstancesCommand,
   DescribeLaunchTemplateVersionsCommand,
   EC2Client as Client,
+  GetConsoleOutputCommand,
   TerminateInstancesCommand,
 } from '@aws-sdk/client-ec2';

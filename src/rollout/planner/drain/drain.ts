@@ -4,6 +4,7 @@ import { mustMove, nameOf, type Pod } from '../../model/cluster.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/policy.ts';
 import { counted, listed } from '../../model/wording.ts';
 import { type Effect, log, wake, writeCluster } from '../../state/effects.ts';
+import { awaitsEvidence } from '../../state/evidence.ts';
 import { isWrongRevision } from '../../state/roles.ts';
 import type { Drain, Work } from '../../state/work.ts';
 import { handOverOf } from '../hooks.ts';
@@ -70,7 +71,9 @@ function stepDrain(input: PlanInput, one: AssessedNode, drain: Drain, move: Move
   const cameBack = (pod: Pod): boolean => pod.toleratesCordon && !drain.tolerant.includes(pod.uid);
   const isGone = ({ goneBy }: Pod): boolean => goneBy !== undefined && readAt > goneBy + (kube.ready ? STUCK_MS : 0);
   const left = pods.filter((pod) => mustMove(pod) && !cameBack(pod) && !isGone(pod));
-  const forced = policy.onTimeout === 'force' && now - drain.timedFrom > policy.timeoutMs;
+  const forcedBy = input.rollout.work.forced?.[node.id];
+  const isOverTime = policy.onTimeout === 'force' && now - drain.timedFrom > policy.timeoutMs;
+  const forced = forcedBy !== undefined || isOverTime;
   const moves = left.filter((pod) => pod.goneBy === undefined).map((pod) => move(one, drain, pod, forced));
 
   const stuck = moves.find(({ blocker, passing }) => blocker && !passing)?.blocker;
@@ -78,7 +81,7 @@ function stepDrain(input: PlanInput, one: AssessedNode, drain: Drain, move: Move
   const moving = moves.some(({ action, blocker }) => action && !blocker);
   const effects = moves.flatMap(({ action }) => (action ? [writeCluster(action)] : []));
   const deleted = moves.flatMap(({ overrides }) => overrides ?? []);
-  const because = `drain.timeout is over, and drain.onTimeout is force`;
+  const because = forcedBy ? `${forcedBy} forced it` : 'drain.timeout is over, and drain.onTimeout is force';
   effects.push(...deleted.map((text) => log('forced', `${text}. It is deleted, because ${because}`, node.id)));
   // A budget frees its next pod within seconds; asking at once is what makes a tight budget quick.
   if (moving || (queued && now - drain.timedFrom < MINUTE_MS)) effects.push(wake(BUDGET_POLL_MS));
@@ -93,7 +96,7 @@ function stepDrain(input: PlanInput, one: AssessedNode, drain: Drain, move: Move
     const text = left.length === 1 ? `pod ${listed(left.map(nameOf))}` : counted(left.length, 'pod');
     return { wait: { text: `${text} to end`, wayOut: 'Raise drain.timeout above their grace period' }, effects };
   }
-  if (forced) return {};
+  if (isOverTime) return {};
 
   const attached = attachedVolumes(one, drain);
   const successors = attached ? { wait: attached } : successorsOf(input, one, drain);
@@ -154,13 +157,15 @@ export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[
     const cordoned = kube?.marks.includes('cordon') === true;
     if (!before || (cordoned && !pods)) continue;
     // The application's time is not the drain's.
-    const handOver = (cordoned || !kube) && handOverOf(rollout, node.id, before);
-    if (handOver) {
+    const awaited = awaitsEvidence(rollout, now, node.id)
+      ? 'its evidence to be taken'
+      : (cordoned || !kube) && handOverOf(rollout, node.id, before);
+    if (awaited) {
       drains[node.id] = {
         ...before,
         timedFrom: now,
         drainedAt: undefined,
-        waitingFor: handOver,
+        waitingFor: awaited,
         wayOut: undefined,
         blocked: false,
       };

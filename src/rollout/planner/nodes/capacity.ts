@@ -1,6 +1,7 @@
 import type { AssessedNode } from '../../health/assess.ts';
+import { isControlPlane } from '../../model/cluster.ts';
 import type { PoolNode } from '../../model/pool.ts';
-import { counted } from '../../model/wording.ts';
+import { counted, lasting } from '../../model/wording.ts';
 import { countByZone, lackingByZone } from '../../model/zones.ts';
 import { type Effect, type JournalLine, writePool } from '../../state/effects.ts';
 import { reflects } from '../../state/ledger.ts';
@@ -26,7 +27,21 @@ function fitting({ rollout, size, pool }: PlanInput, limits: StepLimits, present
   return Math.max(size, Math.min(ceiling, present + toLaunch));
 }
 
-function removals(input: PlanInput, kind: 'replace' | 'retire', going: readonly AssessedNode[]): Effect[] {
+/** The failed machine to keep, if one is among these. A member of a control plane would go on taking part in it. */
+function toKeep({ rollout, keepsOne }: PlanInput, going: readonly AssessedNode[]): AssessedNode | undefined {
+  const { policy, work, health, exhibits = [] } = rollout;
+  if (!policy.keepFailedMs || keepsOne || work.hasKept) return undefined;
+  const hasFailed = ({ id }: PoolNode): boolean => id in health.failed || exhibits.some(({ node }) => node.id === id);
+  return going.find(({ node, kube }) => hasFailed(node) && node.state === 'running' && !(kube && isControlPlane(kube)));
+}
+
+function removals(
+  input: PlanInput,
+  kind: 'replace' | 'retire',
+  all: readonly AssessedNode[],
+  kept: AssessedNode | undefined,
+): Effect[] {
+  const going = all.filter((one) => one !== kept);
   const { removeAtOnce } = input.pool.traits;
   const refills = kind === 'replace' && input.nodes.length <= input.rollout.work.ledger.desired;
   const undrainedSince = input.undrainable
@@ -34,10 +49,16 @@ function removals(input: PlanInput, kind: 'replace' | 'retire', going: readonly 
     : 'no kubernetes is set';
   const state = input.cluster ? 'drained' : `not drained, since ${undrainedSince}`;
   const text = refills ? `${state}; a new node takes its place` : state;
-  return Array.from({ length: Math.min(CALLS_A_STEP, Math.ceil(going.length / removeAtOnce)) }, (_, call) => {
+  const deleting = Array.from({ length: Math.min(CALLS_A_STEP, Math.ceil(going.length / removeAtOnce)) }, (_, call) => {
     const nodes = going.slice(call * removeAtOnce, (call + 1) * removeAtOnce).map(({ node }) => node);
     return writePool({ kind, nodes }, ...nodes.map(({ id }) => ({ kind: 'remove' as const, text, node: id })));
   });
+  if (!kept || !all.includes(kept)) return deleting;
+  const keeping = `${text}; it is kept outside the pool for ${lasting(input.rollout.policy.keepFailedMs ?? 0)}`;
+  return [
+    writePool({ kind, nodes: [kept.node], keeps: true }, { kind: 'remove', text: keeping, node: kept.node.id }),
+    ...deleting,
+  ];
 }
 
 /**
@@ -132,8 +153,8 @@ export function fitCapacity(
     const lowerBy = ledger.desired - fitting(input, limits, nodes.length - going.length, toLaunch);
     const retiring = pool.traits.replaces ? Math.max(0, lowerBy) : going.length;
     writes.push(
-      ...removals(input, 'replace', going.slice(retiring)),
-      ...removals(input, 'retire', going.slice(0, retiring)),
+      ...removals(input, 'replace', going.slice(retiring), toKeep(input, going)),
+      ...removals(input, 'retire', going.slice(0, retiring), toKeep(input, going)),
     );
     // A resize names the size that it starts from, so it never shares a step with a removal that changes it.
     if (retiring > 0 || !grows) return writes;

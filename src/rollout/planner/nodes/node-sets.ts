@@ -24,6 +24,7 @@ export function whySkipped(
   const isProtected = pool.traits.protection !== 'automatic' && node.protected;
   const byOthers = isProtected && (work.undo.protectedExcept?.includes(node.id) ?? true);
   return (
+    work.leftForLater?.[node.id] ??
     work.skipped[node.id] ??
     work.podScan.hard[node.id]?.tie?.text ??
     (byOthers ? 'someone protected it from scale-in' : undefined)

@@ -12,6 +12,7 @@ import { afterWork, type PlanInput } from '../plan-input.ts';
 import type { Finding } from '../planner.ts';
 import { type Admission, admitExcess, admitOutdated, drainsToCallOff, excessOf } from './admission.ts';
 import { fitCapacity } from './capacity.ts';
+import { controlPlaneNeeds, guardAdmission } from './control-plane.ts';
 import { type NodeSets, nodeSetsOf, surplusOf } from './node-sets.ts';
 import type { StepLimits } from './strategies.ts';
 import { type ZonalSurge, zonalSurgeOf } from './zonal-surge.ts';
@@ -119,7 +120,7 @@ function replacedAgain(replacing: Replacing, node: PoolNode, because: string, co
 export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
   const awaited = awaitedPods(start);
   const stocked = takeStock(start, limits, awaited.displaced);
-  const { admitted, holdUp, stuck } = admit(stocked, limits, awaited.waitingFor);
+  const { admitted, holdUp, stuck } = guardAdmission(stocked, admit(stocked, limits, awaited.waitingFor));
   const begun = beginDrains(stocked, admitted);
 
   const draining = afterWork(stocked, begun.work);
@@ -140,15 +141,15 @@ export function replaceWithin(start: PlanInput, limits: StepLimits): Replacing {
   const mayLaunch = input.resizable && input.closedBecause === undefined;
   const zonal: ZonalSurge = mayLaunch ? zonalSurgeOf(input, sets, limits) : { kind: 'fine' };
   const launching = zonal.kind === 'launch-another' ? zonal.limits : limits;
-  const writes = input.resizable
-    ? fitCapacity(input, sets, launching, removable(input, sets, limits, advanced.empty))
-    : [];
+  const needed = advanced.empty.flatMap((one) => controlPlaneNeeds(input, one) ?? []);
+  const empty = advanced.empty.filter((one) => !controlPlaneNeeds(input, one));
+  const writes = input.resizable ? fitCapacity(input, sets, launching, removable(input, sets, limits, empty)) : [];
   const resizes = poolCallsIn(writes).some(({ kind }) => kind === 'resize');
   const replacing: Replacing = {
     work,
     effects: [...begun.effects, ...advanced.effects, ...timedOut.effects, ...writes],
     reached: input.resizable && !resizes && !awaitsPods && !comparing && hasReached(input, sets, limits, stuck),
-    holdUp: comparing ? { text: comparing, wayOut: 'Wait' } : holdUp,
+    holdUp: comparing ? { text: comparing, wayOut: 'Wait' } : (needed[0] ?? holdUp),
     awaitsPods,
     stop: timedOut.stop ?? awaited.stop,
   };

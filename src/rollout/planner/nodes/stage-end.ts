@@ -17,7 +17,10 @@ function nodesLeft(input: PlanInput, sets: NodeSets): Finding | undefined {
   const overSize = nodes.length > rollout.work.ledger.desired && rollout.lifecycle.direction !== 'abort';
   const stuck = overSize
     ? [...sets.new, ...sets.unchanged].filter(
-        ({ node }) => node.id in rollout.work.skipped || rollout.work.podScan.hard[node.id]?.tie,
+        ({ node }) =>
+          node.id in rollout.work.skipped ||
+          rollout.work.leftForLater?.[node.id] ||
+          rollout.work.podScan.hard[node.id]?.tie,
       )
     : [];
   const left = [

@@ -10,8 +10,8 @@ export function watchCommands({ world, on, emit }) {
   };
 
   on('recorded', (_before, { requests }) => {
-    for (const { id, kind, force, refresh } of requests)
-      if (!queued.has(id)) queued.set(id, add({ kind, force, refresh, queued: true }));
+    for (const { id, kind, force, refresh, nodes } of requests)
+      if (!queued.has(id)) queued.set(id, add({ kind, force, refresh, nodes, queued: true }));
     for (const [id, command] of queued) {
       if (requests.some((request) => request.id === id)) continue;
       command.until = clock.now();

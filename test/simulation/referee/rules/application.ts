@@ -1,11 +1,15 @@
 /** The check `application`: hooks have their say, and no smoke test outlives its rollout. */
-export function applicationRules({ world, rollouts, commands, machines, on }, breach) {
+export function applicationRules({ world, rollouts, commands, machines, pods, on }, breach) {
   const { policy, cluster } = world;
-  const [called, done, unheard] = [new Set(), new Set(), new Set()];
+  const [called, done, seenFailing] = [new Set(), new Set(), new Set()];
   const keyOf = ({ spec, message }) => `${spec.url} ${message.node.id}`;
-  on('hookCalled', (call) => called.add(keyOf(call)));
+  on('hookCalled', (call) => {
+    called.add(keyOf(call));
+    const machine = machines.byId(call.message.node.id);
+    if (machine && !machines.isFirst(machine) && !pods.hasReadyDaemons(machine)) seenFailing.add(machine);
+  });
   on('hookDone', (call) => done.add(keyOf(call)));
-  on('probed', (machine, { kind }) => kind !== 'ok' && unheard.add(machine));
+  on('probed', (machine, { kind }) => kind !== 'ok' && seenFailing.add(machine));
   const allAre = (set, point, { id }) => (policy.hooks?.[point] ?? []).every(({ url }) => set.has(`${url} ${id}`));
   const isForced = () => commands.since(rollouts.current()?.since, 'abort', 'rollback').some(({ force }) => force);
 
@@ -13,7 +17,7 @@ export function applicationRules({ world, rollouts, commands, machines, on }, br
   function checkHandOver(machine, what) {
     if (allAre(done, 'beforeDrain', machine) || isForced()) return;
     const { defectAt, mishapAt } = machines.historyOf(machine);
-    const mayBeDown = !machines.isSound(machine) || unheard.has(machine) || (defectAt ?? mishapAt) !== undefined;
+    const mayBeDown = !machines.isSound(machine) || seenFailing.has(machine) || (defectAt ?? mishapAt) !== undefined;
     if (mayBeDown && allAre(called, 'beforeDrain', machine)) return;
     breach('application', `${what} before the beforeDrain hook of ${machine.id} was done`);
   }

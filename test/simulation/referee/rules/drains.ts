@@ -1,11 +1,12 @@
 /** Rules 2 and 9: no machine goes undrained, no budget is broken, and only our own machines' Nodes are deleted. */
-export function drainRules({ world, rollouts, machines, owner, excuses, on }, breach) {
+export function drainRules({ world, rollouts, commands, machines, owner, excuses, on }, breach) {
   const { cluster, policy } = world;
 
   function onPodDeleted(pod, call) {
     const { machine } = pod.node;
     if (policy.drain.onTimeout === 'force' && excuses.drainMayHaveTimedOut(machine)) return;
     const rollout = rollouts.current();
+    if (commands.since(rollout?.since, 'force').some(({ nodes }) => nodes.includes(machine.id))) return;
     const hasFailed =
       !machines.isFirst(machine) && (!machines.isSound(machine) || excuses.changedUnseen(machine, call));
     const isStranded = rollout?.goingBack && (machine.image.name !== rollout.from || hasFailed);

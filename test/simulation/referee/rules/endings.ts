@@ -41,6 +41,21 @@ export function endingRules({ world, rollouts, commands, machines, owner, excuse
       breach(8, `the zones ended at ${[...group.countByZone().values()]}`);
   }
 
+  /** Another node goes only if it came during the rollout, or the owner resized the pool. */
+  on('leaving', (machine) => {
+    const rollout = rollouts.current();
+    if (
+      rollout?.cause !== 'nodes' ||
+      !machines.historyOf(machine).removedByUs ||
+      machine.launchedAt >= rollout.readAt - world.traits.lagMs
+    )
+      return;
+    const isNamed = commands.since(rollout.readAt, 'start').some(({ nodes }) => nodes?.includes(machine.id));
+    const isTakingBack = rollout.tookItselfBack || commands.since(rollout.since, 'abort', 'release').length > 0;
+    if (!isNamed && !isTakingBack && !owner.resizedSince(rollout.readAt) && machines.isSound(machine))
+      breach('end', `start --node removed ${machine.id}, which nobody named`);
+  });
+
   function checkOutcome(rollout, call) {
     const { outcome, cause, to, since } = rollout;
     const live = group.live();
