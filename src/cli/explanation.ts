@@ -3,7 +3,7 @@ import type { History } from '../engine/store/history.ts';
 import { quoted } from '../infra/shell.ts';
 import type { Site } from '../ports/site.ts';
 import { differencesIn, haltsOf, type Kept, type PoolRecord, type Rollout, type Summary } from '../rollout/index.ts';
-import { flightsOf, phaseOf } from './live-view.ts';
+import { type Flight, flightsOf, phaseOf } from './live-view.ts';
 import { timeOf } from './story.ts';
 
 // What `explain` prints, and the report shows.
@@ -35,7 +35,10 @@ function partsOf(messages: readonly string[]): Pick<Explanation, 'why' | 'next'>
 function ofRunning(pool: string, rollout: Rollout): Pick<Explanation, 'why' | 'next'> {
   const { lifecycle, progress, work } = rollout;
   const halts = partsOf(haltsOf(rollout).map(({ text }) => text));
-  const flights = flightsOf(rollout).filter(({ waitingFor }) => !halts.why.some((text) => text.includes(waitingFor)));
+  const isNews = ({ state, waitingFor }: Flight): boolean =>
+    halts.why.length === 0 ||
+    ((state === 'blocked' || state === 'failing') && !halts.why.some((text) => text.includes(waitingFor)));
+  const flights = flightsOf(rollout).filter(isNews);
   const timedOut = lifecycle.halts.some(({ cause }) => cause === 'drain-timeout');
   const [stuck, drain] =
     Object.entries(work.drains).find(([, one]) => one.blocked || (timedOut && one.drainedAt === undefined)) ?? [];
