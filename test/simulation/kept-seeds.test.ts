@@ -26,9 +26,20 @@ const KEPT = [
   ['gives back its surge in an abort, once a mended node has recovered', 1108502, /ImagePullBackOff.*types abort/s],
 ];
 
-describe('the engine', () => {
-  it.each(KEPT)('%s', async (_what, seed, meeting) => {
-    const { breaches, story } = await simulate(seed, { withExtras: false });
+const KEPT_WITH_EXTRAS = [
+  [
+    'gives back its own surge, not the last node of a zone with volumes',
+    1171407,
+    /start --node new-2.*3 of 3 surge slots/s,
+  ],
+];
+
+describe.each([
+  [false, KEPT],
+  [true, KEPT_WITH_EXTRAS],
+])('the engine, with hooks and commands for nodes drawn: %s', (withExtras, kept) => {
+  it.each(kept)('%s', async (_what, seed, meeting) => {
+    const { breaches, story } = await simulate(seed, { withExtras });
     expect(story()).toMatch(meeting);
     expect(breaches, story()).toEqual([]);
   });

@@ -25,6 +25,19 @@ export function excusesOf(facts) {
     return drain?.until >= after && drain.until - drainBegan(drain.since) > policy.drain.timeoutMs - SKEW_MS;
   }
 
+  /** By hook and machine: the calls of `beforeDrain` hooks that have not said "done" in time. */
+  const unanswered = new Map();
+  const keyOf = ({ spec, message }) => `${spec.url} ${message.node.id}`;
+  facts.on('hookCalled', (call) => {
+    if (policy.hooks.beforeDrain?.some(({ url }) => url === call.spec.url) && !unanswered.has(keyOf(call)))
+      unanswered.set(keyOf(call), { id: call.message.node.id, at: world.clock.now() });
+  });
+  facts.on('hookDone', (call) => {
+    const { at } = unanswered.get(keyOf(call)) ?? {};
+    if (world.clock.now() - drainBegan(at) <= call.spec.timeoutMs - SKEW_MS) unanswered.delete(keyOf(call));
+  });
+  const isHeldByHook = (machine) => [...unanswered.values()].some(({ id }) => id === machine.id);
+
   const [first, deployedAt] = [group.live(), world.clock.now()];
   const showsBrokenInMs = (4 * policy.health.unhealthyAfter + 1) * policy.health.intervalMs;
   let [wasRebalanced, lostControls] = [false, false];
@@ -152,7 +165,7 @@ export function excusesOf(facts) {
 
     // An abort ends whatever stands in its way.
 
-    /** Since the abort was typed a drain timed out or a probe failed, or too few nodes serve for any to go. */
+    /** Since the abort was typed a drain timed out or a probe failed, a hook holds a node, or too few serve for any to go. */
     abortKeepsSurge(rollout, size) {
       const [abort] = commands.since(rollout.since, 'abort', 'release');
       if (rollout.outcome !== 'aborted' || !abort) return false;
@@ -165,7 +178,7 @@ export function excusesOf(facts) {
             (machines.isFirst(machine) || facts.pods.hasReadyDaemons(machine)),
         );
       const timedOut = machines.all().some((machine) => drainMayHaveTimedOut(machine, abort.at));
-      return timedOut || sound.length < size || rollout.failedProbeAt >= abort.at;
+      return timedOut || group.live().some(isHeldByHook) || sound.length < size || rollout.failedProbeAt >= abort.at;
     },
     /** It lifts our protection, and the owner's scale-in, which we had delayed, takes what could not be drained. */
     abortLetsScaleInThrough({ verb }) {

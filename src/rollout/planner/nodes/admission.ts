@@ -205,6 +205,7 @@ export function admitExcess(
     Number(b.down) - Number(a.down) ||
     Number(emptied.has(b.node.id)) - Number(emptied.has(a.node.id)) ||
     Number(a.serving) - Number(b.serving) ||
+    Number(a.role === 'unchanged') - Number(b.role === 'unchanged') ||
     (b.node.launchedAt ?? Number.MAX_VALUE) - (a.node.launchedAt ?? Number.MAX_VALUE);
   const candidates = new Set(upToDate.filter((one) => !whySkipped(input, one)).sort(cheapestFirst));
   // A node that is booting, or about to be uncordoned, may yet make room for a better choice.
@@ -217,9 +218,9 @@ export function admitExcess(
       kube?.marks.includes('cordon') ||
       (justResumed && history?.wasHealthy === false),
   );
-  // The last node of a zone stays while a volume there needs it.
-  const hasZonalPods = ({ node: { zone }, pods }: AssessedNode): boolean =>
-    pods?.some(({ zonal }) => zonal) === true ||
+  // The last node of a zone stays while a volume there needs it. Pods that this step has not read may have one.
+  const hasZonalPods = ({ node: { zone }, pods, kube, role }: AssessedNode): boolean =>
+    (pods?.some(({ zonal }) => zonal) ?? (kube !== undefined && role === 'unchanged')) ||
     sets.draining.some(({ node }) => node.zone === zone && rollout.work.podScan.hard[node.id]?.zonal);
   const most = Math.min(excess, freeDrains(input, sets, limits));
   const admitted: Admitted[] = [];

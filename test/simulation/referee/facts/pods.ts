@@ -11,9 +11,14 @@ export function watchPods({ world, machines, on }) {
   const podsOn = (machine) => [...(machines.nodeOf(machine)?.pods ?? [])].filter(({ goneBy }) => goneBy === undefined);
 
   const [untriable, unpulled] = [new Set(), new Set()];
-  /** When each machine last passed a probe. A step that probed it could read its pods. */
-  const passedAt = new Map();
-  on('probed', (machine, { kind }) => kind === 'ok' && passedAt.set(machine, clock.now()));
+  /** When each machine last passed a probe. A step that probed it could read its pods, and remembers them once it writes. */
+  const [passedAt, unrecorded] = [new Map(), new Map()];
+  on('probed', (machine, { kind }) => kind === 'ok' && unrecorded.set(machine, clock.now()));
+  on('recorded', () => {
+    for (const [machine, at] of unrecorded)
+      if (machines.historyOf(machine).leftAt === undefined) passedAt.set(machine, at);
+    unrecorded.clear();
+  });
   /** It is starting, after its pull was held up. */
   const startsLate = (pod) => pod.waiting && pod.startsAt - (pod.workload.startMs ?? 1000) > pod.placedAt;
   const isInPool = ({ node }) => !node || group.machines.has(node.machine.id);
