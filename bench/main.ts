@@ -8,6 +8,7 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 const PARTS: Record<string, () => Promise<(settings: Settings) => AsyncIterable<Row>>> = {
   schedule: async () => (await import('./schedule.ts')).schedule,
+  karpenter: async () => (await import('./karpenter.ts')).karpenter,
   drain: async () => (await import('./drain.ts')).drain,
   detection: async () => (await import('./detection.ts')).detection,
   compare: async () => (await import('./compare.ts')).compare,

@@ -2,6 +2,7 @@ import { requestFor, runLocally } from '../src/library/index.ts';
 import { defaultPolicy } from '../src/rollout/model/policy.ts';
 import type { Traits } from '../src/rollout/model/pool.ts';
 import { seeded } from '../src/simulator/random.ts';
+import type { StagedOptions } from '../src/simulator/staged-roller.ts';
 import { EARLY, VirtualClock } from '../src/simulator/virtual-clock.ts';
 import { World } from '../src/simulator/world.ts';
 
@@ -36,6 +37,7 @@ export function workloadWorld(
   nodes: number,
   slots: number,
   traits: Traits,
+  staged?: StagedOptions,
 ): { world: World; clock: VirtualClock; drawn: Draw } {
   const drawn = draw(seed, nodes, slots);
   const indexOf = (id: string): number => Number(id.slice('old-'.length)) - 1;
@@ -43,6 +45,7 @@ export function workloadWorld(
   const world = new World(clock, {
     seed,
     size: nodes,
+    staged,
     // The workload's 1,000 nodes and their surge are more than one scale set holds; only its rates are of interest.
     traits: { ...traits, nodeLimit: 2 * nodes },
     policy: { ...defaultPolicy, maxSurge: slots },
@@ -71,8 +74,14 @@ export interface Rolled {
 }
 
 /** The shipped engine on the workload, in virtual time: from `start` until the rollout has cleaned up. */
-export async function roll(seed: number, nodes: number, slots: number, traits: Traits): Promise<Rolled> {
-  const { world, clock, drawn } = workloadWorld(seed, nodes, slots, traits);
+export async function roll(
+  seed: number,
+  nodes: number,
+  slots: number,
+  traits: Traits,
+  staged?: StagedOptions,
+): Promise<Rolled> {
+  const { world, clock, drawn } = workloadWorld(seed, nodes, slots, traits, staged);
   const site = world.site();
   const start = clock.now();
   const { record } = await clock.run(

@@ -256,6 +256,16 @@ Resources:
             Principal: { Service: lambda.amazonaws.com }
             Action: sts:AssumeRole
       ManagedPolicyArns: [!Ref RunPolicy, !Ref LookPolicy, !Ref ClusterPolicy]
+      Policies:
+        - PolicyName: kept-machines
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: autoscaling:TerminateInstanceInAutoScalingGroup
+                Resource: !Sub "arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*"
+                Condition:
+                  StringEquals: { aws:ResourceTag/noderoll: managed }
 
   StepRole:
     Type: AWS::IAM::Role

@@ -52,3 +52,13 @@ metadata: { name: noderoll-smoke-test }
 rules:
   - { apiGroups: [batch], resources: [jobs], verbs: [create, list, delete] }
   - { apiGroups: [""], resources: [pods/log], verbs: [get] }
+---
+# Not bound. For pools of the kind karpenter.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: noderoll-karpenter }
+rules:
+  - { apiGroups: [karpenter.sh], resources: [nodepools], verbs: [get, list, patch] }
+  - { apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list, delete] }
+  - { apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get, create, patch, delete] }
+  - { apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }

@@ -74,6 +74,7 @@ export function* poolProblems(
   if (pool.kubernetes && 'cloud' in pool.kubernetes && Object.keys(written.kubernetes ?? {}).length > 1) {
     yield at(['kubernetes'], 'gives more than one way to the cluster.', `Keep ${pool.kubernetes.kind}, or the rest.`);
   }
+  if (kind?.inCluster && !pool.kubernetes) yield at([pool.kind], 'needs a cluster.', 'Add kubernetes to the pool.');
   if (health.via === 'apiserver' && !pool.kubernetes) {
     yield at(['health', 'via'], 'apiserver needs a cluster.', 'Add kubernetes to the pool, or use via: direct.');
   }
@@ -81,7 +82,7 @@ export function* poolProblems(
     if (health[key] && !pool.kubernetes)
       yield at(['health', key], 'needs a cluster.', 'Add kubernetes to the pool, or remove it.');
   }
-  for (const point of pool.mode === 'supervise' ? (['beforeDrain', 'afterRemove'] as const) : []) {
+  for (const point of pool.mode === 'supervise' && !kind?.inCluster ? (['beforeDrain', 'afterRemove'] as const) : []) {
     if (pool.policy.hooks?.[point])
       yield at(
         ['hooks', point],
@@ -144,8 +145,9 @@ export function* fleetProblems(config: Config, clouds: readonly CloudManifest[])
   const byName = new Map(config.pools.map((pool) => [pool.name, pool]));
   const names = new Map<string, string>();
   const addresses = new Map<string, string>();
-  for (const { name, kind, address, schedule, fleetState } of config.pools) {
-    const place = canonical([kind, address]).toLowerCase();
+  for (const { name, kind, address, kubernetes, schedule, fleetState } of config.pools) {
+    const inCluster = clouds.some(({ pools }) => pools[kind]?.inCluster);
+    const place = canonical([kind, address, inCluster && kubernetes]).toLowerCase();
     const twin = addresses.get(place);
     const namesake = names.get(name.toLowerCase());
     if (twin) yield at(['pools', name, kind], `is the same pool as ${twin}, and the two would fight.`, 'Keep one.');

@@ -38,6 +38,13 @@ export async function forgetPool(name: string, store: Store, fleetStore: Store):
   await store.remove(recordKey(name));
 }
 
+/** Gives the pool back to a provider that we have held shut. */
+export async function letGo({ name, clock, pool: open }: Site): Promise<void> {
+  const pool = await open();
+  if (pool.kind === 'provider')
+    await pool.letGo?.({ id: `${name}/let-go-${clock.now()}`, signal: clock.timeout(MINUTE_MS) });
+}
+
 /** After a `release` was served. */
 export function forget({ name, store, fleet }: Site): Promise<void> {
   return forgetPool(name, store, fleet.store);
@@ -155,6 +162,7 @@ export async function releasePool(
   const kept = record && (await readRecord(site)).kept;
   if (kept) notes.push(await discardKept(site, kept));
   notes.push(...(await takeMarksOff(site, { poolIsGone, hasRecord: (record?.rollouts ?? 0) > 0 })));
+  await letGo(site);
   await forget(site);
   return notes;
 }

@@ -15,9 +15,10 @@ export interface Triggered {
   readonly text: string;
 }
 
-export function hasWork({ rollout, requests, journal }: PoolRecord): boolean {
-  return rollout !== undefined || requests.length > 0 || journal.length > 0;
-}
+/** Whether a step is due that will read the pool. One that only sends out the journal does not. */
+const willReadPool = ({ rollout, requests }: PoolRecord): boolean => rollout !== undefined || requests.length > 0;
+
+export const hasWork = (record: PoolRecord): boolean => willReadPool(record) || record.journal.length > 0;
 
 /**
  * An event only says "look at this pool". This looks at its definition, cheaply, and files a request if a step would
@@ -35,11 +36,12 @@ export async function trigger(
       : say('ignored', 'a workflow is on it already');
 
   const record = known.record ?? (await readRecord(site));
-  if (hasWork(record))
+  if (willReadPool(record))
     return drive(record, record.rollout ? `going on with rollout ${record.rollout.id}` : 'a request was waiting');
+  const sending = hasWork(record) ? await drive(record, 'its journal was waiting') : undefined;
   if (!record.seen) {
     await adoptPool(site);
-    return say('ignored', 'seen for the first time: any drift that it has waits for a start by hand');
+    return sending ?? say('ignored', 'seen for the first time: any drift that it has waits for a start by hand');
   }
 
   const pool = await site.pool();
@@ -51,7 +53,7 @@ export async function trigger(
   const followed = await followImage(site, record, head, owner);
   const forbidden = whyForbidden(record, owner.revision, fleet);
   if (!followed && !record.marksLeft && !callsForLook(record, head, owner, fleet, writerOf(pool))) {
-    return say('ignored', forbidden ?? `nothing new: it launches ${head.target.label}`);
+    return sending ?? say('ignored', forbidden ?? `nothing new: it launches ${head.target.label}`);
   }
 
   // A forbidden revision is pinned away at once; a new one waits for the rest of its `terraform apply`.
@@ -61,7 +63,7 @@ export async function trigger(
     notBefore: site.clock.now() + (forbidden ? 0 : site.policy.debounceMs),
   });
   const filed = await updateRecord(site, (current) =>
-    hasWork(current) ? undefined : { ...current, requests: [request] },
+    willReadPool(current) ? undefined : { ...current, requests: [request] },
   );
   return drive(filed, followed ? 'a newer image is due' : (forbidden ?? `it is to launch ${owner.revision.label}`));
 }

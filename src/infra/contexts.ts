@@ -18,9 +18,10 @@ export interface ContextUse {
 }
 
 /** The roles of infra/kubernetes/role.yaml that a pool needs in its cluster. One for a single namespace is `NAMESPACE/ROLE`. */
-export function rolesOf({ policy }: PoolConfig): string[] {
+export function rolesOf({ kind, policy }: PoolConfig): string[] {
   return [
     'noderoll',
+    ...(kind === 'karpenter' ? ['noderoll-karpenter'] : []),
     ...(policy.drain.singleReplica === 'restart' ? ['noderoll-restart'] : []),
     ...(policy.health.via === 'apiserver' ? ['noderoll-node-proxy'] : []),
     ...(policy.health.smokeTest ? [`${policy.health.smokeTest.namespace}/noderoll-smoke-test`] : []),

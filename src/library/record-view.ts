@@ -29,6 +29,8 @@ function rolloutView(rollout: Rollout): ShownRollout {
   const [first] = halts;
   return {
     ...same,
+    // `start --node` is a refresh of some nodes, and programs know no other cause for it.
+    cause: same.cause === 'nodes' ? 'refresh' : same.cause,
     wanted: lifecycle.owner.revision,
     wishedAt: lifecycle.owner.readAt,
     tried: lifecycle.onTrial,

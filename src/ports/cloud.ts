@@ -29,6 +29,8 @@ export interface PoolKind {
   readonly address: z.ZodType;
   /** Its machines belong to a service, so it is always supervised. */
   readonly managed: boolean;
+  /** It is a NodePool of Karpenter's: its cluster has all of it, and we release its nodes one by one. */
+  readonly inCluster?: boolean;
   /** It can set a failed machine aside, for `keepFailed`. */
   readonly keepsFailed?: boolean;
   /** `follow.image`, where this kind can follow one. */

@@ -77,6 +77,14 @@ export interface ProviderUpgrade extends PoolReader {
   revert(to: Revision, policy: Policy, attempt: Attempt): Promise<Operation>;
   /** Ends the provider's soak early. */
   complete(attempt: Attempt): Promise<Operation>;
+  /** Where the view has `releases`, these four take the place of `begin`, `cancel`, `revert` and `complete`. Each is safe to repeat. */
+  pin?(revision: Revision, attempt: Attempt): Promise<Operation>;
+  /** Works towards letting the provider replace these nodes and no other. It may take several calls. */
+  release?(nodes: readonly PoolNode[], attempt: Attempt): Promise<Operation>;
+  /** Works towards how the pool is between rollouts. It may take several calls. */
+  shut?(attempt: Attempt): Promise<Operation>;
+  /** Takes away all that is ours, our hold on the provider included. */
+  letGo?(attempt: Attempt): Promise<void>;
   /** As a `NodePool`'s. Only where that replaces no node; the view's `upgrade.points` then says so. */
   point?(definition: Json, attempt: Attempt): Promise<Operation>;
   namesExactly?(definition: Json, revision: Revision): Promise<boolean>;

@@ -8,7 +8,7 @@ export { hookCallsOf, withHookAnswers } from './lifecycle/hook-calls.ts';
 export { otherCluster, otherLocation } from './lifecycle/place.ts';
 export { answered, examined, needsOnlyTheCloud, nextRequest, objection, stopsHarm } from './lifecycle/requests.ts';
 export { bookResults, denialIn, endWithoutPool, expectLanding, giveUpStepping } from './lifecycle/results.ts';
-export { startTarget } from './lifecycle/starts.ts';
+export { isUnasked, startTarget } from './lifecycle/starts.ts';
 export { inFleet } from './lifecycle/steering.ts';
 export type { Action, ClusterAction, PoolAction, Report, Result } from './model/action.ts';
 export { mapValues } from './model/by-id.ts';

@@ -1,6 +1,7 @@
 import type { Clock } from '../ports/clock.ts';
 import type { HealthProbe } from '../ports/health.ts';
 import type { LogLine } from '../ports/notifier.ts';
+import type { Pool } from '../ports/pool.ts';
 import type { Site } from '../ports/site.ts';
 import type { Store } from '../ports/store.ts';
 import type { NodeAddress } from '../rollout/model/evidence.ts';
@@ -12,12 +13,13 @@ import { anyTime, type Schedule } from '../rollout/model/schedule.ts';
 import type { Call, Gateway, Recorder } from './calls.ts';
 import { Group, type GroupOptions, type PortState, portOf } from './group.ts';
 import { groupPort } from './group-port.ts';
-import { answerTo, SCALING_GROUP, viewOf } from './group-view.ts';
+import { answerTo, SCALING_GROUP, type Viewer, viewOf } from './group-view.ts';
 import { Kubernetes, type KubernetesOptions } from './kubernetes.ts';
 import { kubernetesPort } from './kubernetes-port.ts';
 import { memoryStore } from './memory-store.ts';
 import { providerPort, Roller, type RollerOptions, upgradeViewOf } from './provider.ts';
 import { type Random, seeded } from './random.ts';
+import { type StagedOptions, StagedRoller, stagedPort } from './staged-roller.ts';
 import { Timeline } from './timeline.ts';
 
 export interface WorldOptions extends GroupOptions {
@@ -30,6 +32,8 @@ export interface WorldOptions extends GroupOptions {
   readonly kubernetes?: KubernetesOptions | false;
   /** Present: the provider replaces the nodes. */
   readonly roller?: RollerOptions | undefined;
+  /** Present, with a cluster: the provider replaces the nodes that we release to it. */
+  readonly staged?: StagedOptions | undefined;
   /** For pools of one fleet. */
   readonly store?: Store;
 }
@@ -52,6 +56,7 @@ export class World {
   readonly group: Group;
   readonly cluster: Kubernetes | undefined;
   readonly roller: Roller | undefined;
+  readonly staged: StagedRoller | undefined;
   readonly store: Store;
   readonly name: string;
   readonly policy: Policy;
@@ -81,6 +86,13 @@ export class World {
     this.cluster =
       options.kubernetes === false ? undefined : new Kubernetes(this.timeline, this.group, options.kubernetes);
     this.roller = options.roller && new Roller(this.timeline, this.group, options.roller);
+    this.staged =
+      options.staged && this.cluster && new StagedRoller(this.timeline, this.group, this.cluster, options.staged);
+  }
+
+  /** Whether a provider, and not the engine, launches and removes the machines. */
+  get isSupervised(): boolean {
+    return this.roller !== undefined || this.staged !== undefined;
   }
 
   /** Brings the world up to the clock. */
@@ -90,7 +102,9 @@ export class World {
 
   view(): PoolView {
     const plain = viewOf(this.group, this.traits);
-    const view = this.roller ? { ...plain, upgrade: upgradeViewOf(this.roller) } : plain;
+    const view = this.roller
+      ? { ...plain, upgrade: upgradeViewOf(this.roller) }
+      : (this.staged?.viewOf(plain) ?? plain);
     this.viewTimes.set(view, this.timeline.now);
     return view;
   }
@@ -100,13 +114,13 @@ export class World {
     this.runners += 1;
     const runner = this.runners;
     const gateway = this.gatewayFor(runner, faults);
-    const { group, cluster, roller } = this;
+    const { cluster } = this;
     const read = (question: Question): PoolView => this.answer(question);
-    const pool = roller ? providerPort(group, roller, read, gateway) : groupPort(group, read, gateway);
+    const pool = this.portFor(read, gateway);
     const api = cluster && kubernetesPort(cluster, gateway);
     const store = this.storeThrough(gateway);
     const probe: HealthProbe = async ({ address = '' }) => {
-      const machine = group.machines.get(address);
+      const machine = this.group.machines.get(address);
       return REPLIES[this.outage ?? (machine ? portOf(machine) : 'silent')];
     };
     const site: Site = {
@@ -153,6 +167,12 @@ export class World {
         return result;
       },
     };
+  }
+
+  private portFor(read: Viewer, gateway: Gateway): Pool {
+    const { group, roller, staged } = this;
+    if (staged) return stagedPort(group, staged, read, gateway);
+    return roller ? providerPort(group, roller, read, gateway) : groupPort(group, read, gateway);
   }
 
   private answer(question: Question): PoolView {

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { prometheusCheck, webhookCheck } from '../adapters/http/checks.ts';
 import { webhookHook } from '../adapters/http/hook.ts';
 import { slackNotifier, webhookNotifier } from '../adapters/http/notifiers.ts';
@@ -42,6 +43,7 @@ export interface Connection {
   store(url: string): Store;
 }
 
+const nodePoolSchema = z.object({ nodePool: z.string() });
 const loadKubernetes = () => import('../adapters/kubernetes/index.ts');
 
 function lazyStore(url: string, open: () => Promise<Store>): Store {
@@ -125,7 +127,24 @@ export function connect(config: Config, around: Surroundings): Connection {
     return apis(canonical('cloud' in cluster ? pool.name : cluster), () => once(open))();
   }
 
+  /** For a pool that its cluster has all of. */
+  async function nodePoolOf(spec: PoolConfig): Promise<[Api, string] | undefined> {
+    const inCluster = manifests.some(({ pools }) => pools[spec.kind]?.inCluster);
+    return inCluster && spec.kubernetes
+      ? [await api(spec.kubernetes, spec), nodePoolSchema.parse(spec.address).nodePool]
+      : undefined;
+  }
+
+  async function locate(spec: PoolConfig): Promise<string | undefined> {
+    const nodePool = await nodePoolOf(spec);
+    return nodePool
+      ? (await loadKubernetes()).locationOf(...nodePool)
+      : (await cloud(spec.cloud, spec.name)).locate?.(spec);
+  }
+
   async function openPool(spec: PoolConfig): Promise<Pool> {
+    const nodePool = await nodePoolOf(spec);
+    if (nodePool) return new (await loadKubernetes()).KarpenterPool(...nodePool);
     const pool = await (await cloud(spec.cloud, spec.name)).pool(spec);
     if (!spec.clusterApi) return pool;
     const { path, context, namespace, machinePool } = spec.clusterApi;
@@ -185,7 +204,7 @@ export function connect(config: Config, around: Surroundings): Connection {
         cluster: kubernetes && clusterName(kubernetes, spec, manifests),
       },
       pool: once(() => openPool(spec)),
-      locate: once(async () => (await cloud(spec.cloud, name)).locate?.(spec)),
+      locate: once(() => locate(spec)),
       images: follow && once(async () => (await cloud(spec.cloud, name)).imageFeed(spec, follow)),
       cluster,
       workflow: runner === LOCAL_RUNNER ? undefined : once(workflow),

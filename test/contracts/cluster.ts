@@ -9,9 +9,10 @@ const DEDICATED = { key: 'dedicated', value: 'db', effect: 'NoSchedule' };
 /**
  * What every `Cluster` must do. Call it inside a `describe`.
  *
- * `open({taints, offers, noSandbox, blind})` gives a new pool of three Nodes, in the zones a, b and c:
+ * `open({taints, offers, noSandbox, blind, isControlPlane})` gives a new pool of three Nodes, in the zones a, b and c:
  * `{cluster, machines, namespace, now(), eventually(check), deploy(spec), release(name, ailment),
  * befall(machine, what)}`. A `spec` is in the simulator's words. `blind` may read neither DaemonSets nor volumes.
+ * With `isControlPlane` the Nodes have that role, and the API server says that its etcd fails.
  *
  * `unmodelled` names the fields that an implementation has no notion of. It must fill every other one.
  */
@@ -304,6 +305,18 @@ export function clusterContract(open, { unmodelled = [] } = {}) {
     await comesTo(() => workload(agent.workload), { desired: 3, ready: 3, counted: true });
     expect(await peers(agent.workload)).toHaveLength(3);
   });
+
+  needing('ClusterView.controlPlane')(
+    'tells which of a control plane are out, and that its etcd is not ready',
+    async () => {
+      const { cluster, machines, names, befall } = await start({ isControlPlane: true });
+      await befall(machines[1], 'cordoned');
+      expect((await cluster.nodes(machines)).controlPlane).toEqual({
+        out: [names[1]],
+        unready: '/readyz answers 500 for etcd',
+      });
+    },
+  );
 
   it('has filled, in the tests above, every field that the model declares', () => {
     expect(recorder.declared).toBeGreaterThan(80);

@@ -87,6 +87,32 @@ describe.skipIf(!moto).concurrent('noderoll infra aws', () => {
     expect(await run()).toMatchObject({ code: 2, stderr: expect.stringContaining('no parameter "emial"') });
   });
 
+  it("finds a NodePool's network by its machines, and binds its role", async ({ expect }) => {
+    const net = await network();
+    const cluster = eks(net, { endpointPrivateAccess: true, clusterSecurityGroupId: 'sg-1' });
+    const { cli, run, code, stderr } = await infra({
+      pools: { a: { karpenter: { nodePool: 'general' }, ...cluster } },
+    });
+    expect([code > 0, stderr]).toEqual([true, expect.stringContaining('no running machine')]);
+
+    const { GroupId } = await aws.ec2.createSecurityGroup({ GroupName: 'claims', Description: 'x', VpcId: net.vpc });
+    const Tags = [
+      { Key: 'karpenter.sh/nodepool', Value: 'general' },
+      { Key: `kubernetes.io/cluster/${cluster.kubernetes.eks}`, Value: 'owned' },
+    ];
+    await aws.ec2.runInstances({
+      ImageId: await aws.image(),
+      MinCount: 1,
+      MaxCount: 1,
+      SubnetId: net.subnets[0],
+      SecurityGroupIds: [GroupId],
+      TagSpecifications: [{ ResourceType: 'instance', Tags }],
+    });
+    expect((await run()).json.parameters).toMatchObject({ vpc: net.vpc, subnets: net.subnets[0] });
+    expect(readFileSync(cli.path('deploy/cluster.sh'), 'utf8')).toContain('noderoll-karpenter');
+    expect(linesOf(await callsOf(cli, 'deploy/deploy.sh', { answers }))).not.toContain('autoscaling');
+  });
+
   it("keeps a group's and a role's names as text", async ({ expect }) => {
     const iam = new IAM(aws.direct);
     await iam.createRole({ RoleName: 'a,b', Path: '/${env:HOME}/', AssumeRolePolicyDocument: '{}' });

@@ -1,11 +1,12 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterEach, describe } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { clouds, connect, loadConfig, readRecord, systemClock } from '../../src/index.ts';
-import { isLive } from '../../src/rollout/model/pool.ts';
-import { attempt, nodePoolContract, question } from '../contracts/node-pool.ts';
+import { question } from '../contracts/node-pool.ts';
+import { holdsAndReleases } from '../contracts/releases.ts';
+import { liveNodePool } from './node-pool.ts';
 
-// The NodePool contract on a real pool. docs/verification.md says how to run it.
+// A real pool under the contract of its kind. docs/verification.md says how to run it.
 
 const { env } = process;
 const { NODEROLL_POOL: name, NODEROLL_OTHER_REVISION: otherName, NODEROLL_CONFIG: path = 'noderoll.yaml' } = env;
@@ -22,7 +23,7 @@ const pool = await site.pool();
 const original = await pool.observe(question());
 const other = await pool.find(otherName);
 const unfit = [
-  [pool.kind !== 'nodes', 'its provider replaces its nodes'],
+  [pool.kind !== 'nodes' && !pool.release, 'its provider replaces its nodes'],
   [original.conflict, original.conflict],
   [(await readRecord(site)).rollout, 'it is rolling'],
   [original.desired !== 3 || original.minimum > 2 || original.maximum < 6, 'it needs 3 nodes, and room for 2 to 6'],
@@ -34,36 +35,8 @@ if (unfit) throw new Error(`Nothing was changed on ${name}: ${unfit[1]}.`);
 const pauseMs = Number(env.NODEROLL_POLL_SECONDS ?? 20) * 1000;
 const settle = () => sleep(pauseMs);
 
-/** Brings the pool back to how it was found, one write at a time. */
-async function restore() {
-  for (let round = 0; round < 100; round += 1) {
-    await settle();
-    const view = await pool.observe(question([original.target, other]));
-    const live = view.nodes.filter(isLive);
-    const stranger = live.find(({ revision }) => revision !== original.target.id);
-    const guarded = live.filter((node) => node.protected && view.traits.protection === 'available');
-    const setting = original.settings.find(({ key, value }) =>
-      view.settings.some((one) => one.key === key && one.value !== value),
-    );
-    if (view.busy || view.nodes.some(({ state }) => state === 'starting' || state === 'leaving')) continue;
-    if (JSON.stringify(view.definition) !== JSON.stringify(original.definition))
-      await pool.point(original.definition, attempt());
-    else if (view.maximum !== original.maximum) await pool.setMaximum(original.maximum, attempt());
-    else if (setting) await pool.adjust(setting.key, setting.value, attempt());
-    else if (guarded.length > 0) await pool.protect(guarded, false, attempt());
-    else if (stranger || live.length > 3) await pool.retire([stranger ?? live[0]], attempt());
-    else if (view.desired < 3) await pool.resize({ from: view.desired, to: 3 }, attempt());
-    else if (live.length === 3) return;
-  }
-  throw new Error(`Could not put ${name} back as it was. Look at it by hand.`);
-}
-
 describe(`the pool ${name}`, () => {
-  afterEach(restore);
-  nodePoolContract(async () => ({
-    pool,
-    settle,
-    publish: () => pool.pin(other, attempt()).then(settle),
-    republish: () => pool.point(original.definition, attempt()),
-  }));
+  if (pool.release)
+    it('replaces the released node, and no other', () => holdsAndReleases({ pool, other, settle, expect }));
+  else liveNodePool({ name, pool, original, other, settle });
 });

@@ -2,6 +2,7 @@ import { randomImage } from './scenario.ts';
 
 const POOL_WRITES = ['resize', 'replace', 'retire', 'protect', 'unprotect', 'setMaximum', 'adjust', 'pin', 'point'];
 const PROVIDER_WRITES = ['begin', 'revert', 'cancel'];
+const STAGED_WRITES = ['release', 'shut', 'pin', 'point'];
 const CLUSTER_WRITES = ['cordon', 'mark', 'unmark', 'evict', 'deletePod', 'deleteNode'];
 
 /** What the world and its people may do to a rollout. Each gives its words for the transcript, or nothing. */
@@ -9,7 +10,7 @@ export function mishapsOf({ world, weather, random, referee, workflow, terminal,
   const { group, cluster, timeline } = world;
   const someMachine = () => random.oneOf(group.live().filter(({ booted }) => booted));
   const resize = (to, change = () => group.resize(to)) => {
-    if (group.deleted || to === group.desired || to < group.minimum || to > group.maximum || world.roller)
+    if (group.deleted || to === group.desired || to < group.minimum || to > group.maximum || world.isSupervised)
       return undefined;
     referee.ownerResizes(to, change);
     return `the size is set to ${to}`;
@@ -33,7 +34,10 @@ export function mishapsOf({ world, weather, random, referee, workflow, terminal,
     return `a person types ${kind}${flags ? ' --refresh' : ''}`;
   };
   const breakWrites = (kind) => () => {
-    const verbs = [...(world.roller ? PROVIDER_WRITES : POOL_WRITES), ...(cluster ? CLUSTER_WRITES : [])];
+    const verbs = [
+      ...(world.staged ? STAGED_WRITES : world.roller ? PROVIDER_WRITES : POOL_WRITES),
+      ...(cluster ? CLUSTER_WRITES : []),
+    ];
     const broken = random.pick([[random.pick(verbs)], [random.pick(verbs)], ['replace', 'retire'], verbs]);
     const failure = kind ?? random.pick(['unanswered', 'conflict', 'throttled']);
     for (const verb of broken) weather.brokenWrites.set(verb, failure);
@@ -80,7 +84,7 @@ export function mishapsOf({ world, weather, random, referee, workflow, terminal,
       cluster.release(workload, ailment);
       return `${workload.name} gets a release (${ailment ?? 'good'})`;
     },
-    detach: () => !world.roller && takeAway('detached'),
+    detach: () => !world.isSupervised && takeAway('detached'),
     death: () => afflict([someMachine()].filter(Boolean), 'dead'),
     flap: () => afflict([someMachine()].filter(Boolean), 'answers-503', random.int(2, 20) * 1000),
     zoneLoss() {
@@ -127,7 +131,7 @@ export function mishapsOf({ world, weather, random, referee, workflow, terminal,
     clusterOutage: () => cluster && cutOff(['cluster'], random.pick([20, 200, 200, Number.POSITIVE_INFINITY])),
     cloudOutage: () => cutOff(random.pick([['pool'], ['pool', 'store']]), random.pick([20, 60, 200])),
     groupDeleted() {
-      if (world.roller || group.deleted) return undefined;
+      if (world.isSupervised || group.deleted) return undefined;
       referee.ownerResizes(0, () => group.delete());
       return 'the group is deleted';
     },

@@ -51,14 +51,14 @@ function randomWeather(world, random, faults) {
 
 /**
  * One seeded run: a change, a storm of faults, then calm, in which a person mends what halts and the run must end.
- * The extras are the smoke test, the hooks, the evidence and the commands of `steering.ts`.
+ * The extras are the smoke test, the hooks, the evidence, the commands of `steering.ts`, and pools like Karpenter's.
  * They have draws of their own, so `withExtras: false` leaves the others as they are.
  */
 export async function simulate(seed, { withExtras = true } = {}) {
   const random = seeded(seed);
   const clock = new VirtualClock(EARLY);
   const start = clock.now();
-  const world = randomWorld(clock, random, seed);
+  const world = randomWorld(clock, random, seed, withExtras);
   const { group, policy } = world;
   const situations = randomWorkloads(world, random);
   const ownRandom = seeded(-seed);
@@ -176,7 +176,7 @@ export async function simulate(seed, { withExtras = true } = {}) {
   /** One dead node among sound ones, which nothing stands in the way of repairing. */
   function repairable() {
     const [sick, another] = group.live().filter(({ mishap, image }) => mishap || image.defect);
-    const isRepaired = policy.repair && !world.roller && group.live().length > 1;
+    const isRepaired = policy.repair && !world.isSupervised && group.live().length > 1;
     return isRepaired && !another && !sick?.image.defect ? sick : undefined;
   }
 
@@ -210,7 +210,7 @@ export async function simulate(seed, { withExtras = true } = {}) {
     outcomes: world.lines
       .map(({ kind }) => kind)
       .filter((kind) => ['succeeded', 'rolled-back', 'aborted', 'halted'].includes(kind)),
-    kind: world.roller ? 'supervised' : policy.strategy,
+    kind: world.staged ? 'staged' : world.roller ? 'supervised' : policy.strategy,
     size: setting.size,
     story: () =>
       `${JSON.stringify({ ...setting, freezes, kubernetes: world.cluster !== undefined })}\n${transcript(

@@ -2,9 +2,11 @@ import { defaultPolicy } from '../../src/rollout/model/policy.ts';
 import { anyTime } from '../../src/rollout/model/schedule.ts';
 import { SCALE_SET, SCALING_GROUP } from '../../src/simulator/group-view.ts';
 import { GPU } from '../../src/simulator/kubelets.ts';
+import { seeded } from '../../src/simulator/random.ts';
 import { World } from '../../src/simulator/world.ts';
 
 const SECOND = 1000;
+const STAGED_DRAWS = 2 ** 30;
 const PORT_DEFECTS = ['answers-503', 'refuses', 'hangs'];
 /** The one check that fails while a machine with the defect `fails-check` runs. */
 const TELLING_URL = 'http://checks/errors';
@@ -140,8 +142,32 @@ function randomSchedule(random, now, policy) {
   return { ...anyTime, freezes: [{ from, to: now + random.pick([70, 400]) * SECOND }] };
 }
 
+/** The same pool as a NodePool of Karpenter's, with a policy that the config allows there. */
+function asStaged({ policy, traits, ...options }, random) {
+  const checkpoint = {
+    at: random.pick([1, 1, '50%']),
+    soakMs: random.pick([0, 20 * SECOND]),
+    approve: random.chance(0.4),
+  };
+  return {
+    ...options,
+    roller: undefined,
+    balancers: undefined,
+    warmedMs: undefined,
+    staged: { budget: random.pick([1, 2, 10]), loopMs: 2 * SECOND },
+    traits: { ...traits, replaces: false, protection: 'none', rebalances: false, writeEveryMs: 0 },
+    policy: {
+      ...policy,
+      checkpoints: random.chance(0.5) ? [checkpoint] : [],
+      maxNodeAgeMs: undefined,
+      repair: undefined,
+      drain: { ...defaultPolicy.drain, timeoutMs: policy.drain.timeoutMs },
+    },
+  };
+}
+
 /** A random pool and policy. Times are short, so that one run is a few dozen steps. */
-export function randomWorld(clock, random, seed) {
+export function randomWorld(clock, random, seed, withExtras) {
   const supervised = random.chance(0.1);
   const size = randomSize(random);
   const zones = random.pick([['a'], ['a', 'b'], ['a', 'b', 'c']]);
@@ -149,7 +175,7 @@ export function randomWorld(clock, random, seed) {
   const traits = random.chance(0.7)
     ? { ...SCALING_GROUP, readEveryMs: 3 * SECOND }
     : { ...SCALE_SET, writeEveryMs: 6 * SECOND };
-  return new World(clock, {
+  const options = {
     seed,
     size,
     maximum: size + random.pick([0, 0, 6]),
@@ -170,5 +196,8 @@ export function randomWorld(clock, random, seed) {
       stopMs: () => random.int(0, 3) * SECOND,
     },
     roller: supervised ? { cancels: random.chance(0.7), soakMs: random.pick([0, 20 * SECOND]) } : undefined,
-  });
+  };
+  const own = seeded(seed + STAGED_DRAWS);
+  const isStaged = withExtras && options.kubernetes && policy.strategy === 'surge' && own.chance(0.12);
+  return new World(clock, isStaged ? asStaged(options, own) : options);
 }

@@ -40,6 +40,14 @@ async function open({ taints, offers, noSandbox, blind }) {
 
 describe('the simulator as a Cluster', () => {
   clusterContract(open, {
-    unmodelled: ['ClusterNode.address', 'ClusterNode.departing', 'ClusterView.foreignLabels', 'Pod.emptyDir'],
+    unmodelled: [
+      'ClusterNode.address',
+      'ClusterNode.departing',
+      'ClusterView.controlPlane',
+      'ClusterView.foreignLabels',
+      'ControlPlane.out',
+      'ControlPlane.unready',
+      'Pod.emptyDir',
+    ],
   });
 });

@@ -12,6 +12,11 @@ export type Place = z.infer<typeof placeSchema>;
 
 export const groupAddressSchema = z.strictObject({ autoScalingGroup: name.max(255), ...placeSchema.shape });
 
+export const nodePoolAddressSchema = z.strictObject({
+  nodePool: z.string().regex(/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/, 'expected the name of a NodePool'),
+  ...placeSchema.shape,
+});
+
 export const nodeGroupAddressSchema = z.strictObject({
   cluster: name.max(100),
   nodeGroup: name.max(63),

@@ -37,6 +37,9 @@ function addressOf({ name, kind, address }: PoolSpec) {
   return kind === 'eks' ? parseAs(nodeGroupAddressSchema, address, what) : parseAs(groupAddressSchema, address, what);
 }
 
+/** Also of a NodePool, of which AWS knows only the machines. */
+const placeOf = ({ name, kind, address }: PoolSpec): Place => parseAs(placeSchema, address, `pools.${name}.${kind}`);
+
 const isOnAws = ({ kind }: PoolSpec): boolean => kind === 'aws' || kind === 'eks';
 
 function followedBy(spec: PoolSpec, { image }: Follow) {
@@ -64,7 +67,7 @@ export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOpt
 
     locate: (spec) => locationOf(catalogAt(addressOf(spec)), addressOf(spec)),
 
-    consoleOutput: (spec, providerId) => consoleOf(catalogAt(addressOf(spec)).account, providerId),
+    consoleOutput: (spec, providerId) => consoleOf(catalogAt(placeOf(spec)).account, providerId),
 
     async imageFeed(spec, follow) {
       const feed = new AmiFeed(catalogAt(addressOf(spec)), followedBy(spec, follow), follow.minAgeMs);
@@ -88,7 +91,7 @@ export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOpt
       if (kind === 'eks') {
         const cluster = parseAs(eksClusterSchema, written, what);
         const { name, ...place } = typeof cluster === 'string' ? { name: cluster } : cluster;
-        const home = isOnAws(pool) ? addressOf(pool) : {};
+        const home = isOnAws(pool) || pool.kind === 'karpenter' ? placeOf(pool) : {};
         return eksAccess(catalogAt({ ...home, ...place }).account, name, now);
       }
       // A secret is looked for beside the deployment, not beside the pool.

@@ -6,9 +6,10 @@ import {
   groupAddressSchema,
   imageSchema,
   nodeGroupAddressSchema,
+  nodePoolAddressSchema,
   secretClusterSchema,
 } from './addresses.ts';
-import { nodeGroupRefusals, refreshRefusals } from './refusals.ts';
+import { karpenterRefusals, nodeGroupRefusals, refreshRefusals } from './refusals.ts';
 
 const envelope = z.object({ source: z.string(), 'detail-type': z.string() });
 
@@ -24,6 +25,7 @@ export const awsManifest: CloudManifest = {
       refusals: refreshRefusals,
     },
     eks: { address: nodeGroupAddressSchema, managed: true, image: imageSchema, refusals: nodeGroupRefusals },
+    karpenter: { address: nodePoolAddressSchema, managed: true, inCluster: true, refusals: karpenterRefusals },
   },
   clusters: { eks: eksClusterSchema, secret: secretClusterSchema },
   clusterName(kind, address) {

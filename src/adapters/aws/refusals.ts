@@ -85,3 +85,16 @@ export function nodeGroupRefusals(spec: PoolSpec): KeyRefusal[] {
     'drain.*': 'EKS drains by its own rules.',
   });
 }
+
+export function karpenterRefusals(spec: PoolSpec): KeyRefusal[] {
+  const { strategy, health } = spec.policy;
+  return unsupported(spec, {
+    strategy: strategy !== 'surge' && 'Karpenter has only the surge strategy.',
+    maxUnhealthy: 'Karpenter counts the nodes that are not Ready against its own budgets.',
+    maxNodeAge: "the NodePool's own setting is expireAfter.",
+    repair: 'Karpenter has a node repair of its own.',
+    'health.via': health.via === 'provider' && 'Karpenter has no probe of its own.',
+    'drain.timeout': false,
+    'drain.*': 'Karpenter drains by its own rules.',
+  });
+}

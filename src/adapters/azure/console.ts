@@ -9,8 +9,10 @@ const TIMEOUT_MS = 8000;
 /** Boot diagnostics keep the console in a blob. Its link is signed, and so goes into no message. */
 export async function consoleOf(arm: Arm, providerId: string): Promise<string> {
   const id = providerId.replace('azure://', '');
-  const type = /virtualMachineScaleSets/i.test(id) ? 'virtualMachineScaleSets/virtualMachines' : 'virtualMachines';
-  const call = { subject: id, action: `Microsoft.Compute/${type}/retrieveBootDiagnosticsData/action` };
+  const action = /virtualMachineScaleSets/i.test(id)
+    ? 'Microsoft.Compute/virtualMachineScaleSets/virtualMachines/retrieveBootDiagnosticsData/action'
+    : 'Microsoft.Compute/virtualMachines/retrieveBootDiagnosticsData/action';
+  const call = { subject: id, action };
   const path = `${id}/retrieveBootDiagnosticsData?api-version=2026-03-01&sasUriExpirationTimeInMinutes=5`;
   const { body } = await arm.send(call, path, { method: 'post' });
   const { serialConsoleLogBlobUri: url } = parseAs(

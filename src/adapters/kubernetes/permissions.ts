@@ -35,13 +35,16 @@ async function isAllowed(api: Api, resourceAttributes: Record<string, string | u
 }
 
 /** Gives each gap as `kubectl auth can-i` would take it. */
-export async function missingPermissions(api: Api): Promise<string[]> {
+export async function missingPermissions(
+  api: Api,
+  needed: Readonly<Record<string, readonly string[]>> = NEEDED,
+): Promise<string[]> {
   async function gap({ verb, target }: { verb: string; target: string }): Promise<string[]> {
     const [, resource, group, subresource] = /^(\w+)(?:\.([\w.]+))?(?:\/(\w+))?$/.exec(target) ?? [];
     const namespace = resource === 'events' ? 'default' : undefined;
     return (await isAllowed(api, { verb, resource, group, subresource, namespace })) ? [] : [`${verb} ${target}`];
   }
-  const wanted = Object.entries(NEEDED).flatMap(([target, verbs]) => verbs.map((verb) => ({ verb, target })));
+  const wanted = Object.entries(needed).flatMap(([target, verbs]) => verbs.map((verb) => ({ verb, target })));
   return (await pMap(wanted, gap, { concurrency: CONCURRENCY })).flat();
 }
 

@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import type { PoolConfig } from '../../config/config.ts';
 import { publish, readPublished } from '../../config/published.ts';
 import { adoptPool } from '../../engine/adoption.ts';
-import { forget } from '../../engine/release.ts';
+import { forget, letGo } from '../../engine/release.ts';
 import { memoryOf } from '../../engine/step/owner.ts';
 import { readRecord } from '../../engine/store/records.ts';
 import { Failure, unless } from '../../ports/failure.ts';
@@ -57,7 +57,7 @@ export async function apply(invocation: Invocation): Promise<number> {
   let published = false;
   if (!options.dryRun) {
     for (const url of urls) published = (await publish(config, estate.store(url))) || published;
-    for (const site of gone) await forget(site);
+    for (const site of gone) await letGo(site).then(() => forget(site));
   }
   if (!options.dryRun) await checkPins(estate.sites(), invocation);
   const settle = async ({ site, differences }: (typeof found)[number]) => {

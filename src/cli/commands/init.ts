@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import pMap from 'p-map';
+import { nodePoolsOf, openApi } from '../../adapters/kubernetes/index.ts';
+import { systemClock } from '../../adapters/local/clock.ts';
 import { clouds } from '../../config/clouds.ts';
 import { LOCAL_RUNNER, MAX_POOLS, type PoolConfig } from '../../config/config.ts';
 import { poolNameFor } from '../../config/pool-name.ts';
@@ -24,6 +26,22 @@ function matches({ name, tags }: FoundPool, options: Options): boolean {
   return new RegExp(`^${parts.join('.*')}$`).test(name) && (options.tag ?? []).every(hasTag);
 }
 
+/** Those of the current kubeconfig context. Many who run `init` have none. */
+async function nodePools(kind: string, env: Invocation['env']): Promise<FoundPool[]> {
+  try {
+    const api = await openApi({ kind: 'file' }, { clock: systemClock, env });
+    return (await nodePoolsOf(api)).map((pool) => ({
+      ...pool,
+      kind,
+      address: { nodePool: pool.name },
+      kubernetes: { context: api.name },
+    }));
+  } catch (error) {
+    if (error instanceof Failure) return [];
+    throw error;
+  }
+}
+
 /** With no cloud named, it is the first that the config knows. */
 async function discover({ operand, options, env }: Invocation): Promise<Found[]> {
   const names = clouds.map(({ name }) => name);
@@ -33,7 +51,11 @@ async function discover({ operand, options, env }: Invocation): Promise<Found[]>
   }
   const cloud = manifest.name;
   try {
-    const pools = await (await manifest.open(env)).discover(options.scope);
+    const inCluster = Object.entries(manifest.pools).find(([, kind]) => kind.inCluster)?.[0];
+    const pools = [
+      ...(await (await manifest.open(env)).discover(options.scope)),
+      ...(inCluster ? await nodePools(inCluster, env) : []),
+    ];
     return pools.filter((pool) => matches(pool, options)).map((pool) => ({ ...pool, cloud }));
   } catch (error) {
     if (operand || !(error instanceof Failure)) throw error;

@@ -36,6 +36,13 @@ function isClusterAction(action: Action): action is ClusterAction {
 }
 
 async function writePool(pool: Pool, action: PoolAction, attempt: Attempt): Promise<Operation> {
+  if (action.kind === 'pin' && pool.pin) {
+    const obstacle = await pool.obstacle(action.revision);
+    if (obstacle === undefined) return pool.pin(action.revision, attempt);
+    throw new Failure('invalid', `Cannot point the pool at ${action.revision.label}: ${obstacle}.`, {
+      wayOut: 'Publish a revision that works.',
+    });
+  }
   if (pool.kind === 'provider') {
     switch (action.kind) {
       case 'begin':
@@ -46,6 +53,12 @@ async function writePool(pool: Pool, action: PoolAction, attempt: Attempt): Prom
         return pool[action.kind](attempt);
       case 'point':
         if (pool.point) return pool.point(action.definition, attempt);
+        break;
+      case 'release':
+        if (pool.release) return pool.release(action.nodes, attempt);
+        break;
+      case 'shut':
+        if (pool.shut) return pool.shut(attempt);
     }
   } else {
     switch (action.kind) {
@@ -66,13 +79,6 @@ async function writePool(pool: Pool, action: PoolAction, attempt: Attempt): Prom
         return pool.adjust(action.key, action.value, attempt);
       case 'point':
         return pool.point(action.definition, attempt);
-      case 'pin': {
-        const obstacle = await pool.obstacle(action.revision);
-        if (obstacle === undefined) return pool.pin(action.revision, attempt);
-        throw new Failure('invalid', `Cannot point the pool at ${action.revision.label}: ${obstacle}.`, {
-          wayOut: 'Publish a revision that works.',
-        });
-      }
     }
   }
   throw new Error(`a pool of kind ${pool.kind} cannot ${action.kind}`);

@@ -16,7 +16,7 @@ export function memoryOf({ good, previous, seen, rollout }: PoolRecord): Memory 
 }
 
 export function writerOf(pool: Pool): Writer {
-  if (pool.kind === 'nodes') return 'us';
+  if (pool.pin) return 'us';
   return pool.point ? 'provider-and-us' : 'provider';
 }
 
@@ -27,7 +27,7 @@ async function isRevert(pool: Pool, record: PoolRecord, { target, definition }: 
     pin?.seenAs === undefined &&
     pin?.revisions.includes(target.id) &&
     canonical(definition) !== canonical(pin.definition);
-  const pinned = isUnseen && pool.kind === 'nodes' && memoryOf(record).revisions.find(({ id }) => id === target.id);
+  const pinned = isUnseen && pool.pin && memoryOf(record).revisions.find(({ id }) => id === target.id);
   return pinned ? (await pool.namesExactly?.(definition, pinned)) === false : false;
 }
 

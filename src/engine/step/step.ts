@@ -7,6 +7,7 @@ import {
   expectLanding,
   isHalted,
   isNotice,
+  isUnasked,
   keepsFailing,
   lasting,
   MINUTE_MS,
@@ -103,7 +104,11 @@ async function decideWithSlot(site: Site, record: PoolRecord, observation: Obser
   if (!begun) return decision;
   const { pool, cluster } = observation;
   const controlPlane = cluster?.controlPlane && (cluster.server ?? cluster.name);
-  const full = await claimSlot(site, begun.cause === 'rollback' || pool.upgrade?.state === 'running', controlPlane);
+  const full = await claimSlot(
+    site,
+    begun.cause === 'rollback' || pool.upgrade?.state === 'running' || isUnasked(pool, begun.to),
+    controlPlane,
+  );
   return full ? decide(record, { ...observation, fleet: { ...observation.fleet, full } }, site.clock.now()) : decision;
 }
 

@@ -53,8 +53,15 @@ function updateFleet(store: Store, change: (fleet: FleetRecord) => FleetRecord |
   });
 }
 
-function fullBecause({ name, fleet: limits }: Site, fleet: FleetRecord): string | undefined {
-  const rolling = Object.entries(fleet.pools).filter(([pool, { slot }]) => slot && pool !== name);
+function fullBecause(
+  { name, fleet: limits }: Site,
+  fleet: FleetRecord,
+  before = Number.POSITIVE_INFINITY,
+): string | undefined {
+  const isEarlier = (pool: string, at: number): boolean => at < before || (at === before && pool < name);
+  const rolling = Object.entries(fleet.pools).filter(
+    ([pool, { slot }]) => slot && pool !== name && isEarlier(pool, slot.at),
+  );
   const near = rolling.filter(([, { slot }]) => limits.cluster !== undefined && slot?.cluster === limits.cluster);
   const [key, others] = near.length >= limits.maxPerCluster ? ['maxPerCluster', near] : ['maxRollouts', rolling];
   if (key === 'maxRollouts' && rolling.length < (limits.maxRollouts ?? Number.POSITIVE_INFINITY)) return undefined;
@@ -71,6 +78,7 @@ export function fleetView(site: Site, fleet: FleetRecord): FleetView {
   return {
     pausedBy: fleet.pausedBy,
     full: fullBecause(site, fleet),
+    ahead: fullBecause(site, fleet, fleet.pools[site.name]?.slot?.at),
     banned: new Map(others.flatMap(([pool, { banned }]) => banned.map((key) => [key, pool] as const))),
     upstream: new Map(site.schedule.after.map((pool) => [pool, fleet.pools[pool]?.proven ?? []])),
   };

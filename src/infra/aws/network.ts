@@ -85,11 +85,11 @@ function onePerZone(subnets: readonly Subnet[]): Subnet[] {
 function servicesOf(found: AwsPool, contexts: readonly ContextUse[]): string[] {
   const { pool, group, imageParameters, roleArn, eks } = found;
   const needs = {
-    autoscaling: true,
+    autoscaling: group !== undefined,
     ec2: true,
     states: true,
     eks: pool.kind === 'eks' || eks !== undefined,
-    elasticloadbalancing: (group.TargetGroupARNs ?? []).length > 0,
+    elasticloadbalancing: (group?.TargetGroupARNs ?? []).length > 0,
     monitoring: pool.policy.checks.some(({ kind }) => kind === 'cloudwatch'),
     secretsmanager: contexts.length > 0 || (pool.kubernetes !== undefined && !eks),
     ssm: pool.kind === 'eks' || imageParameters.length > 0,

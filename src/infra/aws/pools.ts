@@ -6,6 +6,7 @@ import {
   groupAddressSchema,
   imageSchema,
   nodeGroupAddressSchema,
+  nodePoolAddressSchema,
   type Place,
   placeSchema,
 } from '../../adapters/aws/addresses.ts';
@@ -18,7 +19,8 @@ import { cannotDeploy, distinct } from '../deployment.ts';
 /** What a deployment must know of one pool. */
 export interface AwsPool extends Place {
   readonly pool: PoolConfig;
-  readonly group: AutoScalingGroup;
+  /** A NodePool of Karpenter's has none. */
+  readonly group: AutoScalingGroup | undefined;
   readonly nodeGroupArn: string | undefined;
   readonly partition: string;
   readonly region: string;
@@ -89,7 +91,61 @@ function followedParameter({ follow }: PoolConfig): string[] {
   return image && 'parameter' in image ? [image.parameter] : [];
 }
 
+/** AWS knows a NodePool only by the tags of its machines, which tell its network. */
+async function readNodePool(catalogAt: CatalogAt, pool: PoolConfig): Promise<AwsPool> {
+  const { nodePool, ...place } = nodePoolAddressSchema.parse(pool.address);
+  const { ec2, sts } = catalogAt(place).account;
+  const subject = `NodePool ${nodePool}`;
+  const [region, caller] = await sts.call(
+    'GetCallerIdentity',
+    subject,
+    async (client, sdk) =>
+      [await client.config.region(), await client.send(new sdk.GetCallerIdentityCommand({}))] as const,
+  );
+  const eks = await eksOf(catalogAt, pool, { ...place, region });
+  const Filters = [
+    { Name: 'tag:karpenter.sh/nodepool', Values: [nodePool] },
+    { Name: 'instance-state-name', Values: ['running'] },
+    ...(eks ? [{ Name: 'tag-key', Values: [`kubernetes.io/cluster/${eks.cluster.name}`] }] : []),
+  ];
+  const { Reservations = [] } = await ec2.call('DescribeInstances', subject, (client, sdk) =>
+    client.send(new sdk.DescribeInstancesCommand({ Filters })),
+  );
+  const machines = Reservations.flatMap(({ Instances = [] }) => Instances);
+  const [network, other] = distinct(machines.flatMap(({ VpcId }) => VpcId ?? []));
+  if (!network)
+    throw cannotDeploy(
+      pool,
+      `it has no running machine in ${region} to tell its network by.`,
+      'Let it launch one, or give its region.',
+    );
+  if (other)
+    throw cannotDeploy(
+      pool,
+      'several clusters have a NodePool of its name.',
+      'Name its own with kubernetes: {eks: NAME}.',
+    );
+  const SubnetIds = distinct(machines.flatMap(({ SubnetId }) => SubnetId ?? []));
+  const { Subnets: subnets = [] } = await ec2.call('DescribeSubnets', subject, (client) =>
+    client.send(new DescribeSubnetsCommand({ SubnetIds })),
+  );
+  return {
+    ...{ pool, region, network, subnets, eks, roleArn: place.roleArn, group: undefined, nodeGroupArn: undefined },
+    partition: caller.Arn?.split(':')[1] ?? '',
+    account: caller.Account ?? '',
+    securityGroups: distinct(
+      machines.flatMap(({ SecurityGroups = [] }) =>
+        distinct(SecurityGroups.flatMap(({ GroupId }) => GroupId ?? [])).slice(0, 1),
+      ),
+    ),
+    nodeRoles: [],
+    followed: [],
+    imageParameters: [],
+  };
+}
+
 export async function readPool(catalogAt: CatalogAt, pool: PoolConfig): Promise<AwsPool> {
+  if (pool.kind === 'karpenter') return readNodePool(catalogAt, pool);
   const place = placeSchema.parse(pool.address);
   const catalog = catalogAt(place);
   const { group, nodeGroup } = await groupOf(catalog, pool);

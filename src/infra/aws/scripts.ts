@@ -11,8 +11,8 @@ function signedInTo(account: string): string {
   return sh`[ "$(aws sts get-caller-identity --query Account --output text)" = ${account} ] || { echo ${`Sign in to account ${account}.`} >&2; exit 2; }`;
 }
 
-/** The roles can change, and read secrets, only where this tag is. */
-function tagging({ pool: { kubernetes }, group, nodeGroupArn, followed, region }: AwsPool, home: Home): string[] {
+function taggingGroup({ group, nodeGroupArn, followed, region }: AwsPool): string[] {
+  if (!group) return [];
   const aws = sh`aws --region ${region}`;
   const name = group.AutoScalingGroupName ?? '';
   const tags = [
@@ -34,6 +34,13 @@ function tagging({ pool: { kubernetes }, group, nodeGroupArn, followed, region }
     const warm = `${aws} ${sh`autoscaling describe-warm-pool ${`--auto-scaling-group-name=${name}`} --query 'Instances[].InstanceId' --output text`}`;
     lines.push(`for id in $(${warm}); do ${aws} ec2 create-tags --resources "$id" --tags ${TAG}; done`);
   }
+  return lines;
+}
+
+/** The roles can change, and read secrets, only where this tag is. */
+function tagging(found: AwsPool, home: Home): string[] {
+  const { kubernetes } = found.pool;
+  const lines = taggingGroup(found);
   if (kubernetes && 'cloud' in kubernetes && kubernetes.kind === 'secret') {
     const written = secretClusterSchema.parse(kubernetes.address);
     const { id, region: at, roleArn } = typeof written === 'string' ? { id: written } : written;

@@ -1,5 +1,5 @@
 import type { Outcome } from '../model/phase.ts';
-import type { PoolView } from '../model/pool.ts';
+import { type PoolView, providerWritesDefinition } from '../model/pool.ts';
 import { counted, lasting } from '../model/wording.ts';
 import type { OwnerIntent } from '../revisions/owner-intent.ts';
 import { type Change, log, wake } from '../state/effects.ts';
@@ -67,10 +67,13 @@ export function withOwnerSeen(
     const look: Request = { id: `${rollout.id}-next`, kind: 'look', by: 'a newer revision', at: now };
     return { record: { ...record, requests: [...record.requests, look] }, effects: [...effects, wake(0)] };
   }
-  if (pool.upgrade && direction === 'forward' && owner.revision.id === rollout.from?.id) {
+  if (providerWritesDefinition(pool) && direction === 'forward' && owner.revision.id === rollout.from?.id) {
     // `start --to` is how such a pool is upgraded. Its owner has no intent to go back to what it ran before.
     return { record: { ...record, pin: undefined, passedOver: undefined, seen: pool.target }, effects };
   }
   if (isPartial(rollout)) return ended;
-  return { record: { ...record, seen: pool.upgrade && direction === 'back' ? pool.target : owner.revision }, effects };
+  return {
+    record: { ...record, seen: providerWritesDefinition(pool) && direction === 'back' ? pool.target : owner.revision },
+    effects,
+  };
 }

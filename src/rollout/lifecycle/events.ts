@@ -19,6 +19,8 @@ export interface Start {
   readonly from: Revision | undefined;
   readonly to: Revision;
   readonly forced?: boolean | undefined;
+  /** It only watches the new nodes, until a person resumes it. */
+  readonly needsStart?: boolean | undefined;
   /** Nodes to replace whatever their revision. */
   readonly toReplace?: readonly string[];
   readonly withoutCluster?: Lifecycle['withoutCluster'];

@@ -1,3 +1,4 @@
+import { providerWritesDefinition } from '../model/pool.ts';
 import { withWayOut } from '../model/wording.ts';
 import { restingRevision } from '../revisions/owner-intent.ts';
 import { type PinPlan, planPin } from '../revisions/pin.ts';
@@ -9,7 +10,7 @@ import type { IdleInput } from './starts.ts';
 /** Brings the pin up to date. A provider that launches a forbidden revision is answered by a rollback, and not here. */
 export function restingPin({ record, owner, observation, now }: IdleInput): PinPlan {
   const resting = restingRevision(record, owner, observation.fleet);
-  if (observation.pool.upgrade && resting.id !== owner.revision.id)
+  if (providerWritesDefinition(observation.pool) && resting.id !== owner.revision.id)
     return { pin: record.pin, state: 'in-place', effects: [] };
   return planPin(record, owner, resting, observation, now);
 }
@@ -27,7 +28,7 @@ export function releasePin({ record, owner, observation, now }: IdleInput): PinP
     effects: [],
     text: `It stays on ${pool.target.label}, since ${why}.`,
   });
-  if (owner.pinned && pool.upgrade && !pool.upgrade.points)
+  if (owner.pinned && providerWritesDefinition(pool) && !pool.upgrade?.points)
     return staying('its provider would answer another definition by replacing every node');
   // The owner may have gone back to the very definition that we pinned, which nobody can see.
   if (owner.pinned && ownersIsFixed && record.quarantined.some(({ id }) => id === owner.revision.id))

@@ -5,7 +5,7 @@ import { withWayOut } from '../model/wording.ts';
 import { adopt, healthyNodes } from '../revisions/known-good.ts';
 import { ownerIntentOf } from '../revisions/owner-intent.ts';
 import type { PinPlan } from '../revisions/pin.ts';
-import { type Change, wake, writeCluster } from '../state/effects.ts';
+import { type Change, wake, writeCluster, writePool } from '../state/effects.ts';
 import type { PoolRecord, Request } from '../state/record.ts';
 import { releasePin, restingPin, stuckText } from './idle-pin.ts';
 import { look, lookAtPin } from './look.ts';
@@ -83,7 +83,9 @@ export function stepIdle(stored: PoolRecord, observation: Observation, now: numb
   const owner = ownerIntentOf(adopted, pool, floating);
   const tidied = withoutLeftMarks(adopted, observation);
   const { record: served, reply, ...rest } = serve({ record: tidied.record, owner, observation, now }, request);
-  const effects = [...tidied.effects, ...rest.effects];
+  // Our hold on the provider may need mending, or a pin that the owner wrote over may have left its traces.
+  const isUntidy = pool.upgrade?.releases?.atRest === false && reply !== undefined && !served.rollout;
+  const effects = [...tidied.effects, ...rest.effects, ...(isUntidy ? [writePool({ kind: 'shut' })] : [])];
   const record = reply ? answered(served, request, reply) : served;
   return { record, effects: record.requests.length > 0 ? [...effects, wake(reply ? 0 : SECOND_MS)] : effects };
 }

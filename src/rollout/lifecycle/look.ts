@@ -1,4 +1,4 @@
-import type { Revision } from '../model/pool.ts';
+import { providerWritesDefinition, type Revision } from '../model/pool.ts';
 import { withWayOut } from '../model/wording.ts';
 import { restingRevision } from '../revisions/owner-intent.ts';
 import { type PinPlan, planPin } from '../revisions/pin.ts';
@@ -7,7 +7,7 @@ import { type Change, type JournalLine, log } from '../state/effects.ts';
 import type { PoolRecord, Request } from '../state/record.ts';
 import { restingPin, stuckText } from './idle-pin.ts';
 import { dueReplacements } from './repair.ts';
-import { bringTo, type IdleInput, type Served, serveRollback, tryToBegin } from './starts.ts';
+import { bringTo, type IdleInput, isUnasked, type Served, serveRollback, tryToBegin } from './starts.ts';
 
 // What an event or a sweep does with an idle pool.
 
@@ -47,7 +47,11 @@ function tryNewRevision(input: IdleInput, request: Request, resting: Revision): 
     };
   }
   if (revision.id === record.seen?.id) return nothing;
-  if (observation.policy.automatic || observation.pool.upgrade?.state === 'running') {
+  if (
+    observation.policy.automatic ||
+    observation.pool.upgrade?.state === 'running' ||
+    isUnasked(observation.pool, revision)
+  ) {
     const served = bringTo(input, revision, request);
     return { ...served, notices: noticeIn(served) };
   }
@@ -77,7 +81,10 @@ export function look(input: IdleInput, request: Request): Looked {
   const { record, owner, observation, now } = input;
   const { pool, fleet } = observation;
   const providerRollsForbidden =
-    pool.upgrade && !owner.pinned && pool.target.id !== record.seen?.id && whyForbidden(record, owner.revision, fleet);
+    providerWritesDefinition(pool) &&
+    !owner.pinned &&
+    pool.target.id !== record.seen?.id &&
+    whyForbidden(record, owner.revision, fleet);
   if (providerRollsForbidden) {
     const served = serveRollback(input, { kind: 'rollback', by: 'its quarantine' });
     return { ...telling(served, noticeIn(served)), done: true };

@@ -36,7 +36,8 @@ export function nodeToSteer(
   observation: Observation,
 ): PoolNode | string {
   const toLook = `To see what it waits for, run: noderoll explain ${poolName}`;
-  if (observation.pool.upgrade)
+  const { upgrade } = observation.pool;
+  if (upgrade && (kind === 'force' || !upgrade.releases))
     return withWayOut('The provider drains the nodes of this pool, by its own rules.', toLook);
   const found = namedNodes(nodes, observation);
   if (typeof found === 'string') return found;

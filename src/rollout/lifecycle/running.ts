@@ -5,6 +5,7 @@ import type { Verdict } from '../health/verdict.ts';
 import type { Observation } from '../model/observation.ts';
 import type { Phase } from '../model/phase.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/policy.ts';
+import type { PoolView } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
 import { awaitedOfApplication, dueHooks, settleHooks } from '../planner/hooks.ts';
@@ -13,6 +14,7 @@ import { pace } from '../planner/pacing.ts';
 import { afterWork, type PlanInput } from '../planner/plan-input.ts';
 import type { Activity, Planner } from '../planner/planner.ts';
 import { providerPlanner, stopFailedUpgrade } from '../planner/provider.ts';
+import { releasePlanner } from '../planner/releases.ts';
 import { type OwnerIntent, ownerIntentOf, restingRevision } from '../revisions/owner-intent.ts';
 import { type PinPlan, planPin } from '../revisions/pin.ts';
 import { type Change, type Effect, log, poolCallsIn, wake, writeAllowanceOf } from '../state/effects.ts';
@@ -218,6 +220,18 @@ function withPin(
   return { ...running(afterEvents(pinned, halts, { now, pool: observation.pool })), state };
 }
 
+/** Only a rollout that began in order to watch unasked nodes can find the fleet's limits against it. */
+function turnInFleet({ lifecycle }: Rollout, { pool, fleet }: Observation): string | undefined {
+  return pool.upgrade?.releases && lifecycle.direction === 'forward' && fleet.ahead
+    ? 'its turn in the fleet'
+    : undefined;
+}
+
+function plannerOf({ upgrade }: PoolView): Planner {
+  if (!upgrade) return nodePlanner;
+  return upgrade.releases ? releasePlanner(upgrade.releases) : providerPlanner(upgrade);
+}
+
 export function stepRollout(record: PoolRecord, stored: Rollout, read: Observation, now: number): RolloutStep {
   const before = withPlace(stored, read);
   const { observation, undrainable } = asSeenBy(before, read);
@@ -285,10 +299,11 @@ export function stepRollout(record: PoolRecord, stored: Rollout, read: Observati
     hasSmokeRuns: typeof observation.smokeRuns === 'object' && observation.smokeRuns.size > 0,
     // A halted rollout launches nothing of its own, so it need not wait for the pin.
     resizable: agrees && (state === 'in-place' || isHalted(rollout)),
-    closedBecause: keepsHours ? closedBecause(observation.schedule, now) : undefined,
+    closedBecause:
+      (keepsHours ? closedBecause(observation.schedule, now) : undefined) ?? turnInFleet(rollout, observation),
     writesAllowed: writeAllowanceOf(pinned.record, pool, now).writes - poolCallsIn(effects).length,
   };
-  const planner = pool.upgrade ? providerPlanner(pool.upgrade) : nodePlanner;
+  const planner = plannerOf(pool);
 
   if (isHalted(rollout)) return whileHalted(pinned, planner, input, verdict);
   if (verdict.kind === 'open') return afterHooks(pinned, planner, input, owner);

@@ -1,5 +1,5 @@
 import type { Observation } from '../model/observation.ts';
-import { isLive, outdatedNodes, type Revision } from '../model/pool.ts';
+import { isLive, outdatedNodes, type PoolView, type Revision } from '../model/pool.ts';
 import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
 import { goodToLaunch, passesEverywhere, rollbackDestination, wayBackFrom } from '../revisions/known-good.ts';
@@ -50,12 +50,19 @@ function whyNotNow({ fleet, schedule, at }: Observation, keepsHours: boolean): s
   return closed ? withWayOut(`Not now: ${closed}.`, 'Wait, or add --force') : fleet.full;
 }
 
+/** A scale-out has brought the revision to a pool that we hold shut. The gates must judge it now, though nothing is released yet. */
+export function isUnasked({ upgrade, nodes }: PoolView, to: Revision): boolean {
+  const live = nodes.filter(isLive);
+  return upgrade?.releases !== undefined && live.some(({ revision }) => revision === to.id);
+}
+
 /** Begins a rollout forward, if the pool, the fleet and the calendar allow. */
 export function tryToBegin(input: IdleInput, start: Start): Served {
   const { observation } = input;
   const forced = start.forced === true;
   // A provider that is rolling already will not wait for us, and is better watched than not.
-  const underWay = observation.pool.upgrade?.state === 'running' || observation.pool.upgrade?.state === 'soaking';
+  const { pool } = observation;
+  const underWay = pool.upgrade?.state === 'running' || pool.upgrade?.state === 'soaking' || isUnasked(pool, start.to);
   const reason =
     whyNotBegin(observation, forced) ??
     (underWay ? undefined : whyNotNow(observation, !forced && start.cause !== 'repair'));
@@ -88,7 +95,16 @@ export function bringTo(input: IdleInput, to: Revision, asked: Asked): Served {
     );
   }
   const from = wayBackFrom(record, observation, to);
-  const served = tryToBegin(input, { cause: differs ? 'change' : 'refresh', by, from, to, forced: force, toReplace });
+  const needsStart = asked.kind === 'look' && !observation.policy.automatic && isUnasked(pool, to);
+  const served = tryToBegin(input, {
+    cause: differs ? 'change' : 'refresh',
+    by,
+    from,
+    to,
+    forced: force,
+    toReplace,
+    needsStart,
+  });
   const isPersonRefused = served.reply.outcome === 'refused' && asked.kind === 'start';
   return isPersonRefused ? refuseForNow(input, served.reply.reason, asked) : served;
 }

@@ -71,6 +71,11 @@ function lift(rollout: Rollout, causes: readonly HaltCause[], now: number): Roll
   });
 }
 
+function haltForStart(rollout: Rollout, poolName: string, now: number): Moved {
+  const cause = `The pool now launches ${rollout.to.label}, and only a person may start that.`;
+  return halt(rollout, 'needs-start', withWayOut(cause, `Run: noderoll resume ${poolName}`), now);
+}
+
 function haltForFleet(rollout: Rollout, now: number): Moved {
   const { fleetPausedBy } = rollout.lifecycle;
   if (fleetPausedBy === undefined) return moved(rollout);
@@ -161,13 +166,10 @@ function takeOver(before: Rollout, to: Revision, poolName: string, { pool, now }
     onTrial: to.id === before.from?.id || onTrial.includes(to.id) ? onTrial : [...onTrial, to.id],
   });
   const forward = moved(turnTo(retargeted, 'forward', undefined, pool), log('retarget', `${to.label} takes over`));
-  const text = withWayOut(
-    `The pool now launches ${to.label}, and only a person may start that.`,
-    `Run: noderoll resume ${poolName}`,
-  );
+
   const started = before.policy.automatic
     ? forward
-    : andThen(forward, (rollout) => halt(rollout, 'needs-start', text, now));
+    : andThen(forward, (rollout) => haltForStart(rollout, poolName, now));
   return andThen(started, (rollout) => haltForFleet(rollout, now));
 }
 
@@ -327,14 +329,15 @@ function blameIn(rollout: Rollout, event: RunningEvent): string | undefined {
 
 /** Records a new rollout. It changes nothing in the pool yet: the next step checks the way back first. */
 function begin(record: PoolRecord, event: Extract<LifecycleEvent, { kind: 'start' }>, { pool, now }: Moment): Change {
-  const { cause, by, toReplace = [], withoutCluster } = event.start;
+  const { cause, by, toReplace = [], withoutCluster, needsStart } = event.start;
   const blank = withWork(blankRollout(record, event, now), { toReplace });
   const turned =
     cause === 'rollback'
       ? turnTo(blank, 'back', `${by} asked for it`, pool)
       : turnTo(blank, 'forward', undefined, pool);
   const opened = moved(set(turned, { withoutCluster }), log('started', openingOf(turned, event.owner)), wake(0));
-  const { rollout, effects } = cause === 'rollback' ? opened : andThen(opened, (begun) => haltForFleet(begun, now));
+  const asked = needsStart ? andThen(opened, (begun) => haltForStart(begun, record.pool, now)) : opened;
+  const { rollout, effects } = cause === 'rollback' ? opened : andThen(asked, (begun) => haltForFleet(begun, now));
   return { record: { ...recordAtStart(record, event.start), rollout }, effects };
 }
 

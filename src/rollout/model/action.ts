@@ -15,7 +15,8 @@ export type NodePoolAction =
 
 export type ProviderAction =
   | { readonly kind: 'begin' | 'revert'; readonly revision: Revision; readonly policy: Policy }
-  | { readonly kind: 'cancel' | 'complete' };
+  | { readonly kind: 'cancel' | 'complete' | 'shut' }
+  | { readonly kind: 'release'; readonly nodes: readonly PoolNode[] };
 
 export type ClusterAction =
   | { readonly kind: 'mark'; readonly node: NodeRef; readonly marks: readonly Mark[] }

@@ -11,6 +11,8 @@ export interface FleetView {
   readonly pausedBy?: string | undefined;
   /** Why no rollout may begin just now. */
   readonly full?: string | undefined;
+  /** The same for a rollout that has its slot already, and counts only those that began before it. */
+  readonly ahead?: string | undefined;
   /** The images and releases that failed on other pools, each with that pool. */
   readonly banned: ReadonlyMap<string, string>;
   /** For each pool that this one comes after: the images and releases that succeeded there. */

@@ -100,6 +100,24 @@ export interface UpgradeView {
   readonly points?: boolean | undefined;
   /** How its guarantees fall short of ours, a sentence each, for `plan`. */
   readonly weaker: readonly string[];
+  /** Present where the provider replaces only the nodes that we release to it. Its `state` is then always `idle`. */
+  readonly releases?: ReleaseView | undefined;
+}
+
+export interface ReleaseView {
+  /** The nodes that the provider is free to replace. Undefined while we hold it shut. */
+  readonly released: readonly string[] | undefined;
+  /** The nodes that it is draining. They show as `leaving`. */
+  readonly going: readonly string[];
+  /** It is as it should be between rollouts, so `shut` has nothing to do. */
+  readonly atRest: boolean;
+  /** What may keep it from taking a released node, as a sentence, and for how long its owner means that to last. */
+  readonly delay: { readonly text: string; readonly ms: number };
+}
+
+/** Whether a change of the pool's definition is its provider's upgrade, so that we cannot write a pin by itself. */
+export function providerWritesDefinition({ upgrade }: Pick<PoolView, 'upgrade'>): boolean {
+  return upgrade !== undefined && upgrade.releases === undefined;
 }
 
 export interface PoolView extends PoolHead {

@@ -152,8 +152,8 @@ export function dueHooks(input: PlanInput): { hooks: Work['hooks']; effects: Eff
       rollout.lifecycle.direction !== 'abort';
     if (one.awaits === 'afterHealthy' || hasOpenRun) keep('afterHealthy', one, undefined);
     if (!drain) continue;
-    // The cordon comes first, so that no pod arrives after the hand-over.
-    const isCordoned = !one.kube || one.kube.marks.includes('cordon');
+    // The cordon comes first, so that no pod arrives after the hand-over. A provider sets its own, later.
+    const isCordoned = !one.kube || input.pool.upgrade !== undefined || one.kube.marks.includes('cordon');
     if (isCordoned || before[hookKey('beforeDrain', one.node.id)]?.since === drain.startedAt)
       keep('beforeDrain', one, drain.startedAt);
     keep('afterRemove', one, undefined);

@@ -23,11 +23,15 @@ function showsLastCall({ rollout, pool, readAt }: PoolInput): boolean {
   return reflects(pool, readAt, rollout.work.ledger.changedAt);
 }
 
-function waiting({ rollout }: PlanInput, waitingFor: string | undefined, phase: Phase = 'step-batch'): PlanResult {
+export function waiting(
+  { rollout }: PlanInput,
+  waitingFor: string | undefined,
+  phase: Phase = 'step-batch',
+): PlanResult {
   return { work: rollout.work, effects: [], findings: [], activity: { phase, waitingFor, busy: false } };
 }
 
-function found(input: PlanInput, finding: Finding): PlanResult {
+export function found(input: PlanInput, finding: Finding): PlanResult {
   return { ...waiting(input, undefined), findings: [finding] };
 }
 
@@ -42,6 +46,7 @@ function stop(input: PoolInput, upgrade: UpgradeView): { effects: Effect[]; sett
 /** Rule 13: an upgrade to a revision that has failed is stopped on a read of the pool alone. */
 export function stopFailedUpgrade(input: PoolInput): Effect[] {
   const { pool, rollout } = input;
+  if (pool.upgrade?.releases) return pool.upgrade.releases.released ? [writePool({ kind: 'shut' })] : [];
   return pool.upgrade && !rollout.work.providerCalls ? stop(input, pool.upgrade).effects : [];
 }
 
@@ -89,7 +94,7 @@ function whileActive(input: PlanInput, upgrade: UpgradeView): PlanResult {
 }
 
 /** Every node has the revision, and every new one is healthy or has failed. */
-function whenDone(input: PlanInput, total: number): PlanResult {
+export function whenDone(input: PlanInput, total: number): PlanResult {
   const { rollout, nodes, poolName } = input;
   const { failed } = rollout.health;
   // The provider replaces no failed node, so in a pool of one the second failure would never come.

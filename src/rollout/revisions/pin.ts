@@ -1,7 +1,7 @@
 import { canonical } from '../model/json.ts';
 import type { Observation } from '../model/observation.ts';
 import { MINUTE_MS } from '../model/policy.ts';
-import type { PoolView, Revision } from '../model/pool.ts';
+import { type PoolView, providerWritesDefinition, type Revision } from '../model/pool.ts';
 import { lasting } from '../model/wording.ts';
 import { type Effect, log, type WriteAllowance, wake, writeAllowanceOf, writePool } from '../state/effects.ts';
 import { reflects } from '../state/ledger.ts';
@@ -63,7 +63,7 @@ function unpin(input: PinInput): PinPlan {
   const { record, owner, pool, current, allowance, now } = input;
   const { pin } = record;
   if (!pin) return { pin, state: 'in-place', effects: [] };
-  const providerWrites = pool.upgrade && (!pool.upgrade.points || record.rollout !== undefined);
+  const providerWrites = providerWritesDefinition(pool) && (!pool.upgrade?.points || record.rollout !== undefined);
   if (owner.pinned && providerWrites) return { pin, state: 'in-place', effects: [] };
   if (!current) return { pin, state: 'pending', effects: [] };
   if (!owner.pinned) {
@@ -91,7 +91,7 @@ function pinTo(revision: Revision, because: string | undefined, input: PinInput)
   const { pin } = record;
   if (pin && owner.pinned && pool.target.id === revision.id)
     return { pin: afterSighting(pin, input), state: 'in-place', effects: [] };
-  const supervised = pool.upgrade !== undefined;
+  const supervised = providerWritesDefinition(pool);
   const state = supervised ? 'in-place' : 'pending';
   const isLast = pin?.revisions.at(-1) === revision.id;
   const alreadySent = isLast && pin.seenAs === undefined;

@@ -14,7 +14,7 @@ import { drainSchema, podScanSchema, providerCallsSchema, undoSchema } from './w
 
 const rollout1Schema = z.object({
   id: z.string(),
-  cause: z.enum(CAUSES),
+  cause: z.enum(CAUSES).exclude(['nodes']),
   by: z.string(),
   startedAt: time,
   policy: policySchema,

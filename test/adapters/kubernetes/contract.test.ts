@@ -64,15 +64,25 @@ describe.skipIf(!programs('kubernetes'))('a real API server as a Cluster', () =>
     return rig.api.patch(`${path}/status`, { status: { conditions: [...conditions, { type: what, status: 'True' }] } });
   }
 
-  clusterContract(async ({ taints, offers, noSandbox, blind }) => {
+  async function withFailingEtcd() {
+    const front = await rig.front();
+    front.intercept = ({ url }, response) =>
+      url.startsWith('/readyz') && response.writeHead(500).end('[+]ping ok\n[-]etcd failed: reason withheld\n');
+    return front.kubeconfig;
+  }
+
+  clusterContract(async ({ taints, offers, noSandbox, blind, isControlPlane }) => {
     const pool = `pool-${++count}`;
     const machines = ['a', 'b', 'c'].map((zone) => {
       const name = `${pool}-${zone}`;
       return { id: name, name, providerId: `gce://project/${zone}/${name}`, zone, address: '127.0.0.1' };
     });
     const fate = noSandbox ? 'no-sandbox' : undefined;
-    await Promise.all(machines.map((machine) => rig.join({ ...machine, labels: { pool }, taints, offers, fate })));
-    const path = rig.kubeconfigFor({ token: blind ? 'no-volumes' : 'noderoll' });
+    const labels = { pool, ...(isControlPlane && { 'node-role.kubernetes.io/control-plane': '' }) };
+    await Promise.all(machines.map((machine) => rig.join({ ...machine, labels, taints, offers, fate })));
+    const path = isControlPlane
+      ? await withFailingEtcd()
+      : rig.kubeconfigFor({ token: blind ? 'no-volumes' : 'noderoll' });
     const made = new Map();
     return {
       cluster: kubernetesCluster(await openApi({ kind: 'file', path }, { clock, env: {} }), pool, clock),

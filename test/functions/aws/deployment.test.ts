@@ -347,6 +347,17 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
     await deployment.quiet();
   });
 
+  it('keeps a failed machine in standby, until the sweep deletes it', async () => {
+    const kept = await addPool('kept', { size: 1 }, { keepFailed: '1s', maxUnhealthyUpgraded: 0 });
+    await deployment.apply(pools);
+    await deployment.trigger((await kept.publish('503')).event);
+    await deployment.quiet();
+    const inStandby = async () => (await kept.look()).instances.filter(({ state }) => state === 'Standby').length;
+    expect([await deployment.outcomes('kept'), await inStandby()]).toEqual([['rolled-back'], 1]);
+    await deployment.sweep();
+    await until('it to go', async () => (await inStandby()) === 0);
+  });
+
   it('lets the sweep begin a repair, and names an EKS cluster that is not there', async () => {
     const ailing = await addPool('ailing', { size: 6 }, { repair: { gracePeriod: '1ms' } });
     await addPool('lost', { size: 1 }, { repair: {}, kubernetes: { eks: 'gone' } });
@@ -369,6 +380,7 @@ describe.skipIf(!moto || !programs('kubernetes'))('the AWS deployment', () => {
     expect(counted.map(({ pool, rollout }) => [pool, typeof rollout])).toEqual([
       ['workers', 'string'],
       ['floating', 'string'],
+      ['kept', 'string'],
     ]);
     expect(counted[0]).toMatchObject({
       [Dimensions[0].Name]: Dimensions[0].Value,

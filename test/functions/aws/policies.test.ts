@@ -21,6 +21,7 @@ describe.each(['aws', 'aws-us-gov', 'aws-cn'])('in the partition %s', (partition
     ['autoscaling:SetDesiredCapacity', group, OURS, 'Step Pool'],
     ['autoscaling:SetDesiredCapacity', group, {}, ''],
     ['autoscaling:TerminateInstanceInAutoScalingGroup', group, tagContext({ noderoll: 'no' }), ''],
+    ['autoscaling:TerminateInstanceInAutoScalingGroup', group, OURS, 'Sweep Step Pool'],
     ['autoscaling:UpdateAutoScalingGroup', group, {}, ''],
     ['autoscaling:StartInstanceRefresh', group, {}, ''],
     ['autoscaling:CreateOrUpdateTags', group, OURS, ''],

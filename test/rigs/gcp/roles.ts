@@ -5,4 +5,7 @@ const { look, roll, lookAtGke, rollGke, dispatch, state } = PERMISSIONS;
 const trigger = [...look, ...lookAtGke, ...dispatch, ...state, 'iam.serviceAccounts.actAs'];
 
 /** What infra/gcp/iam.tf gives each service account. The sweep runs as the step. */
-export const ROLES = { trigger, step: [...trigger, ...roll, ...rollGke, 'secretmanager.versions.access'] };
+export const ROLES = {
+  trigger,
+  step: [...new Set([...trigger, ...roll, ...rollGke, 'secretmanager.versions.access'])],
+};

@@ -45,7 +45,7 @@ export function excusesOf(facts) {
     leaving(_machine, why) {
       const isEarly = world.clock.now() - deployedAt < showsBrokenInMs;
       wasRebalanced ||= why === 'rebalanced';
-      lostControls ||= world.roller && isEarly && first.filter((one) => group.live().includes(one)).length <= 1;
+      lostControls ||= world.isSupervised && isEarly && first.filter((one) => group.live().includes(one)).length <= 1;
     },
   });
 
@@ -118,7 +118,8 @@ export function excusesOf(facts) {
      */
     failedLikeABadImage(rollout) {
       const failed = gates.mayHaveFailed(rollout);
-      const oneMayDo = share(policy.maxUnhealthyUpgraded, 1) === 0 || policy.checkpoints.length > 0 || world.roller;
+      const oneMayDo =
+        share(policy.maxUnhealthyUpgraded, 1) === 0 || policy.checkpoints.length > 0 || world.isSupervised;
       const isStuck = failed.some((machine) => drainMayHaveTimedOut(machine));
       return failed.length >= (oneMayDo ? 1 : 2) || isStuck || rollout.checkMayHaveFailed;
     },

@@ -29,7 +29,7 @@ export function watchPods({ world, machines, on }) {
     for (const { templates } of workloads())
       for (const template of templates) if (template.ailment) ailed.add(template);
     // These are the pods that no drain of ours can try on an old node.
-    for (const { pods } of world.roller ? workloads() : (cluster?.daemons ?? [])) {
+    for (const { pods } of world.isSupervised ? workloads() : (cluster?.daemons ?? [])) {
       for (const pod of pods) {
         if (pod.node) untriable.add(pod);
         if ((pod.waiting === 'ImagePullBackOff' || startsLate(pod)) && !pod.template.ailment) unpulled.add(pod);

@@ -25,7 +25,7 @@ export function blameRules({ world, rollouts, commands, machines, pods, gates, e
     const boots = machines
       .all()
       .flatMap((one) => (one.image.name === rollout.to && machines.historyOf(one).bootedAt) || []);
-    if (world.roller || boots.length === 0 || commands.since(rollout.since, 'approve').length > 0) return 0;
+    if (world.isSupervised || boots.length === 0 || commands.since(rollout.since, 'approve').length > 0) return 0;
     return Math.min(...boots) + policy.poolSoakMs;
   }
 

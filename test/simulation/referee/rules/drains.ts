@@ -42,7 +42,7 @@ export function drainRules({ world, rollouts, commands, machines, owner, excuses
 
   on('leaving', (machine, why, call) => {
     const pods = machines.podsOn(machine).length;
-    if (world.roller || machine.reclaimed || pods === 0 || (call && excuses.arrivedUnseen(machine, call))) return;
+    if (world.isSupervised || machine.reclaimed || pods === 0 || (call && excuses.arrivedUnseen(machine, call))) return;
     const rollout = rollouts.current();
     const isForced = rollout && excuses.isWithoutCluster(rollout.since, 'abort', 'rollback');
     if (why === 'deleted' && !isForced) breach(2, `${machine.id} was removed with ${pods} pods on it`);

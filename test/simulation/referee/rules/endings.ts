@@ -19,7 +19,7 @@ export function endingRules({ world, rollouts, commands, machines, owner, excuse
     const { low, high } = owner.size();
     const mayKeepSurge = () =>
       excuses.abortKeepsSurge(rollout, high) || excuses.isWithoutCluster(rollout.since, 'release');
-    if (!world.roller && (group.desired < low || (group.desired > high && !mayKeepSurge())))
+    if (!world.isSupervised && (group.desired < low || (group.desired > high && !mayKeepSurge())))
       breach(4, `the size ended at ${group.desired}, outside ${low} to ${high}`);
     if (group.maximum > Math.max(ownersMaximum, high, group.desired) || group.maximum < ownersMaximum)
       breach(8, `the maximum ended at ${group.maximum}`);

@@ -25,7 +25,7 @@ export function evictionRules({ world, rollouts, commands, pods, excuses, on }, 
   }
 
   on('leaving', (machine, why, call) => {
-    if (!call || world.roller || (why !== 'deleted' && why !== 'scaled-in')) return;
+    if (!call || world.isSupervised || (why !== 'deleted' && why !== 'scaled-in')) return;
     const isUnforeseen = why === 'scaled-in' && (excuses.resizedUnseen(call) || excuses.abortLetsScaleInThrough(call));
     const [volume] = pods.localVolumesOn(machine);
     const isBlind = excuses.isWithoutCluster(rollouts.current()?.since, 'abort', 'rollback');

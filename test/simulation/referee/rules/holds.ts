@@ -10,6 +10,8 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
   const surges = ({ verb, sizeChange }) =>
     verb === 'resize' && sizeChange > 0 && group.desired + sizeChange > owner.size().high;
 
+  const frees = ({ verb, subjects }) => verb === 'release' && subjects.length > 0;
+
   function fleetHolds(call) {
     const pausedAt = rollouts.fleetPausedAt();
     return pausedAt !== undefined && !excuses.pausedUnseen(pausedAt, call);
@@ -32,14 +34,16 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
 
   on('sent', (call) => {
     const rollout = rollouts.current();
-    if (!(FORWARD_VERBS.includes(call.verb) || surges(call)) || !isForward(rollout)) return;
+    if (!(FORWARD_VERBS.includes(call.verb) || surges(call) || frees(call)) || !isForward(rollout)) return;
     const hold = whatHolds(rollout, call);
     if (hold) breach('hold', `${call.verb} ${call.subjects ?? ''} went forward, though ${hold}`);
   });
 
-  on('began', ({ cause, since, isRecovered }, call) => {
+  on('began', ({ cause, since, to, isRecovered }, call) => {
     // A provider that is rolling already does not wait for us.
     if (cause === 'rollback' || isRecovered || (world.roller && world.roller.state !== 'idle')) return;
+    // Nor does a node that has come with the new image: the rollout that watches it is held like any other.
+    if (world.staged && [...group.machines.values()].some(({ image }) => image.name === to)) return;
     if (fleetHolds(call)) breach('hold', 'a rollout began in a paused fleet');
     const isFrozen = world.schedule.freezes.some(
       ({ from, to }) => from + SKEW_MS < call.readAt && since < to - SKEW_MS,
@@ -50,7 +54,11 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
 
   // Images that were there before the pool was adopted are drift, unless it was a `start` that adopted it.
   let drift;
-  const isDrift = (image) => drift.images.includes(image) && (group.publishedAt.get(image) ?? 0) <= drift.until;
+  // One whose quarantine a person lifted counts as newly published.
+  const isDrift = (image) =>
+    drift.images.includes(image) &&
+    (group.publishedAt.get(image) ?? 0) <= drift.until &&
+    !commands.since(0, 'lift').some((lift) => lift.image === image.name);
   on('recorded', (_before, { id }) => {
     drift ??= { until: id ? Number.NEGATIVE_INFINITY : world.clock.now(), images: [...group.versions] };
   });

@@ -64,6 +64,7 @@ export function wayBackRules({ world, calls, rollouts, commands, owner, excuses,
   on('over', (pointer) => {
     if (launchesBad()) breach(7, `the pool was left launching quarantined ${group.image().name}`);
     if (releasedAt !== undefined || group.deleted) return;
+    if (world.staged?.isOpen) breach(8, 'drift was left open');
     if (marked().length > 0) breach(8, `the cluster is back, and ${marked()} keep our marks`);
     const isOwnersToHave = !world.roller && !rollouts.isQuarantined(group.image(pointer).name);
     const isLost = overwrittenAt !== undefined && !owner.repointedSince(overwrittenAt + 1);
