@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['does not succeed while the provider still drains an outdated node', 1204485, /budget allows nothing.*released/s],
   [
     'gives back its own surge, not the last node of a zone with volumes',
     1171407,

@@ -8,7 +8,7 @@ import { awaitsEvidence } from '../state/evidence.ts';
 import { isWrongRevision } from '../state/roles.ts';
 import { giveUpCommand, goalOf } from '../state/rollout.ts';
 import type { Work } from '../state/work.ts';
-import { beginDrains } from './drain/drain.ts';
+import { beginDrains, newDrain } from './drain/drain.ts';
 import { handOverOf, openHooks } from './hooks.ts';
 import { strategyOf } from './nodes/strategies.ts';
 import { afterWork, type PlanInput } from './plan-input.ts';
@@ -29,11 +29,16 @@ function whyLeft({ rollout: { work } }: PlanInput, { node }: AssessedNode): stri
 
 /** The drains of the nodes that are still there, with what each waits for. */
 function drainsOf(input: PlanInput, { going }: ReleaseView): Work['drains'] {
-  const { rollout, nodes, now } = input;
+  const { rollout, nodes, pool, now } = input;
   // A failed node is released like an outdated one. One that has since become right is taken back.
   const isDue = (id: string): boolean =>
     nodes.some((one) => one.node.id === id && (isOutdated(input, one) || isStillborn(one)));
-  const drains = filterValues(rollout.work.drains, (_, id) => going.includes(id) || isDue(id));
+  // An outdated node that the provider drains unasked may get stuck too, and the rollout has not succeeded while it runs.
+  const lingering = pool.nodes.filter(({ id, revision }) => going.includes(id) && isWrongRevision(rollout, revision));
+  const drains = {
+    ...Object.fromEntries(lingering.map(({ id }) => [id, newDrain(now)])),
+    ...filterValues(rollout.work.drains, (_, id) => going.includes(id) || isDue(id)),
+  };
   return mapValues(drains, (drain, id) => {
     const ours = going.includes(id)
       ? undefined

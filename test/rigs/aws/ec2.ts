@@ -105,6 +105,10 @@ export class Ec2 {
     return { reservationSet: [{ instancesSet }] };
   }
 
+  GetConsoleOutput({ InstanceId }) {
+    return { instanceId: InstanceId, output: Buffer.from('login:').toString('base64') };
+  }
+
   GetParameters({ Names }) {
     const known = Names.filter((name) => this.parameters.has(name));
     return { Parameters: known.map((Name) => ({ Name, Value: this.parameters.get(Name) })) };

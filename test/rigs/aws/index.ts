@@ -45,6 +45,7 @@ function resourcesOf(service, action, params) {
   if (service === 'ssm') return params.Names.map(parameterArn);
   if (service === 'eks') return [arnOf('eks', `nodegroup/shop/${params.nodegroupName}/1234`)];
   if (action.startsWith('Describe')) return ['*'];
+  if (action === 'GetConsoleOutput') return [arnOf('ec2', `instance/${params.InstanceId}`)];
   return [service === 'ec2' ? arnOf('ec2', 'launch-template/lt-1') : groupArn(params.AutoScalingGroupName)];
 }
 

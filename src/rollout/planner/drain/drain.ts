@@ -18,13 +18,8 @@ import { triedAt } from './trying.ts';
 const STUCK_MS = MINUTE_MS;
 const BUDGET_POLL_MS = SECOND_MS / 2;
 
-export function beginDrains(
-  { rollout, now }: PlanInput,
-  admitted: readonly { readonly one: AssessedNode; readonly because: string }[],
-): { work: Work; effects: Effect[] } {
-  const { work } = rollout;
-  if (admitted.length === 0) return { work, effects: [] };
-  const drain: Drain = {
+export function newDrain(now: number): Drain {
+  return {
     startedAt: now,
     timedFrom: now,
     tolerant: [],
@@ -34,6 +29,15 @@ export function beginDrains(
     refusals: {},
     blocked: false,
   };
+}
+
+export function beginDrains(
+  { rollout, now }: PlanInput,
+  admitted: readonly { readonly one: AssessedNode; readonly because: string }[],
+): { work: Work; effects: Effect[] } {
+  const { work } = rollout;
+  if (admitted.length === 0) return { work, effects: [] };
+  const drain = newDrain(now);
   const drains = { ...work.drains, ...Object.fromEntries(admitted.map(({ one }) => [one.node.id, drain])) };
   const wrong = admitted.filter(({ one }) => isWrongRevision(rollout, one.node.revision)).length;
   const effects = admitted.flatMap(({ one: { node, kube }, because }) => [
