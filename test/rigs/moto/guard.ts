@@ -92,6 +92,8 @@ async function requestsOf(aws, { service, action: name, params }) {
           .LaunchTemplateId;
       return [on(arnOf('ec2', `launch-template/${id}`), await ec2Tags(id))];
     }
+    case 'ec2:GetConsoleOutput':
+      return [on(arnOf('ec2', `instance/${params.InstanceId}`), await ec2Tags(params.InstanceId))];
     case 'ec2:TerminateInstances':
       return [on(arnOf('ec2', `instance/${params['InstanceId.1']}`), await ec2Tags(params['InstanceId.1']))];
     case 'autoscaling:TerminateInstanceInAutoScalingGroup': {
