@@ -209,6 +209,20 @@ describe.skipIf(!programs('kubernetes')).concurrent("a NodePool of Karpenter's",
     ]);
   });
 
+  it('says in its plan that there is no way back from what it cannot pin', async ({ expect }) => {
+    const { pool, cli } = await open(expect, 'unpinned', {}, { size: 1 });
+    const plan = async () => (await cli('plan', 'workers')).stdout;
+    const setTemplate = (template) => rig.kube.api.patch(pool.path, { spec: { template } });
+    await setTemplate({ metadata: { labels: { team: 'shop' } } });
+    await until('its drift', async () =>
+      (await pool.claims())[0].status.conditions.some(({ type }) => type === 'Drifted'),
+    );
+    expect(await plan()).toMatch(/no way back.*only its owner can revert/is);
+
+    await setTemplate({ spec: { nodeClassRef: { group: 'eks.amazonaws.com', kind: 'NodeClass' } } });
+    expect(await plan()).toMatch(/no way back.*the images of a NodeClass cannot be pinned/is);
+  });
+
   it('holds each Node, and prints the rule to add, when Git takes our budget out', async ({ expect }) => {
     const { nodeClass, pool, cli, old, endsAs, written } = await open(expect, 'gitops', CANARY);
     await nodeClass.publish();

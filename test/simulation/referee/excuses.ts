@@ -164,6 +164,9 @@ export function excusesOf(facts) {
         .since(since, ...kinds)
         .some(({ kind, force, at }) => (force || kind === 'release') && calls.clusterFailedSince(at)),
 
+    /** Under `onTimeout: skip`, the drain of every node has timed out, so none is left to give back. */
+    allWereSkipped: () => policy.drain.onTimeout === 'skip' && group.live().every((one) => drainMayHaveTimedOut(one)),
+
     // An abort ends whatever stands in its way.
 
     /** Since the abort was typed a drain timed out or a probe failed, a hook holds a node, or too few serve for any to go. */

@@ -18,7 +18,9 @@ export function endingRules({ world, rollouts, commands, machines, owner, excuse
   function checkSize(rollout) {
     const { low, high } = owner.size();
     const mayKeepSurge = () =>
-      excuses.abortKeepsSurge(rollout, high) || excuses.isWithoutCluster(rollout.since, 'release');
+      excuses.abortKeepsSurge(rollout, high) ||
+      excuses.allWereSkipped() ||
+      excuses.isWithoutCluster(rollout.since, 'release');
     if (!world.isSupervised && (group.desired < low || (group.desired > high && !mayKeepSurge())))
       breach(4, `the size ended at ${group.desired}, outside ${low} to ${high}`);
     if (group.maximum > Math.max(ownersMaximum, high, group.desired) || group.maximum < ownersMaximum)
