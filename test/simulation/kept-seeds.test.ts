@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['does not go back and forth between stages for a skipped green node', 1209496, /v3 takes over.*skip new-1/s],
   ['does not succeed while the provider still drains an outdated node', 1204485, /budget allows nothing.*released/s],
   [
     'gives back its own surge, not the last node of a zone with volumes',

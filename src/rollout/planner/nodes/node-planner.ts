@@ -38,7 +38,9 @@ function launchesWrongRevision({ rollout, size, poolName }: PlanInput): Finding 
 /** A green node must make way for a new one, and cannot be spared while blue is out of service. */
 function needsOldNodes(input: PlanInput, sets: NodeSets, limits: StepLimits): boolean {
   const surplus = surplusOf(input, sets, limits);
-  return input.resizable && input.rollout.lifecycle.stage !== 'green' && sets.waiting.some((one) => surplus.has(one));
+  // A blue node is surplus where a skipped one takes up a place. With green complete, recalling blue would gain nothing.
+  const mustMakeWay = (one: AssessedNode): boolean => surplus.has(one) && (one.onTrial || sets.new.length < sets.goal);
+  return input.resizable && input.rollout.lifecycle.stage !== 'green' && sets.waiting.some(mustMakeWay);
 }
 
 function undrainedOf({ rollout }: PlanInput, sets: NodeSets): AssessedNode[] {
