@@ -47,8 +47,9 @@ export function hooksOn({ clock }, weather, random, referee) {
     if (!doneAt.has(id)) doneAt.set(id, clock.now() + random.pick([0, 0, random.int(1, 12)]) * SECOND);
     const trouble = weather.hookTrouble;
     await clock.sleep(trouble === 'hang' ? 10 * SECOND : random.int(1, 900));
-    if (trouble || clock.now() < doneAt.get(id)) return { kind: trouble === 'say no' ? 'no' : 'not-yet', words: '' };
-    referee.hookIsDone(call);
-    return { kind: 'done', words: '' };
+    const isDone = !trouble && clock.now() >= doneAt.get(id);
+    const answer = { kind: isDone ? 'done' : trouble === 'say no' ? 'no' : 'not-yet', words: '' };
+    referee.hookAnswers(call, answer);
+    return answer;
   };
 }

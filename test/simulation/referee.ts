@@ -2,6 +2,7 @@ import { excusesOf } from './referee/excuses.ts';
 import { watchCalls } from './referee/facts/calls.ts';
 import { watchCommands } from './referee/facts/commands.ts';
 import { watchGates } from './referee/facts/gates.ts';
+import { watchHooks } from './referee/facts/hooks.ts';
 import { watchMachines } from './referee/facts/machines.ts';
 import { watchOwner } from './referee/facts/owner.ts';
 import { watchPods } from './referee/facts/pods.ts';
@@ -30,7 +31,7 @@ import { wayBackRules } from './referee/rules/ways-back.ts';
 //   probed(machine, result), measured(check, result)
 //   launched(machine), leaving(machine, why)
 //   began(rollout), recorded(before, after), ended(rollout)  the pool's record was written
-//   hookCalled(call), hookDone(call)
+//   hookCalled(call), hookAnswered(call, answer)
 //   exited(command, code, verdict)
 //   calm(), released(), over(pointer)
 
@@ -57,6 +58,7 @@ export function referee(world) {
   facts.machines = watchMachines(facts);
   facts.pods = watchPods(facts);
   facts.gates = watchGates(facts);
+  facts.hooks = watchHooks(facts);
   facts.excuses = excusesOf(facts);
   facts.owner = watchOwner(facts);
   const ofNodes = [capacityRules, drainRules, evictionRules, applicationRules];
@@ -82,7 +84,7 @@ export function referee(world) {
     mayHaltFor: facts.excuses.mayHaltFor,
     isHalted: () => facts.rollouts.current()?.isHalted === true,
     hookIsCalled: (call) => emit('hookCalled', call),
-    hookIsDone: (call) => emit('hookDone', call),
+    hookAnswers: (call, answer) => emit('hookAnswered', call, answer),
     released: () => emit('released'),
     /** All is mended and at rest. `pointer` is the definition that the owner wants. */
     runEnds: (pointer) => emit('over', pointer),

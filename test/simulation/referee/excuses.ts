@@ -25,18 +25,15 @@ export function excusesOf(facts) {
     return drain?.until >= after && drain.until - drainBegan(drain.since) > policy.drain.timeoutMs - SKEW_MS;
   }
 
-  /** By hook and machine: the calls of `beforeDrain` hooks that have not said "done" in time. */
-  const unanswered = new Map();
-  const keyOf = ({ spec, message }) => `${spec.url} ${message.node.id}`;
-  facts.on('hookCalled', (call) => {
-    if (policy.hooks.beforeDrain?.some(({ url }) => url === call.spec.url) && !unanswered.has(keyOf(call)))
-      unanswered.set(keyOf(call), { id: call.message.node.id, at: world.clock.now() });
-  });
-  facts.on('hookDone', (call) => {
-    const { at } = unanswered.get(keyOf(call)) ?? {};
-    if (world.clock.now() - drainBegan(at) <= call.spec.timeoutMs - SKEW_MS) unanswered.delete(keyOf(call));
-  });
-  const isHeldByHook = (machine) => [...unanswered.values()].some(({ id }) => id === machine.id);
+  /** Whether one of its `beforeDrain` hooks said "no", or can have timed out by the clock of any runner. */
+  const isHeldByHook = (machine) =>
+    facts.hooks
+      .of('beforeDrain', machine)
+      .filter(Boolean)
+      .some(
+        ({ spec, calledAt, doneAt = world.clock.now(), saidNo }) =>
+          saidNo || doneAt - drainBegan(calledAt) > spec.timeoutMs - SKEW_MS,
+      );
 
   const [first, deployedAt] = [group.live(), world.clock.now()];
   const showsBrokenInMs = (4 * policy.health.unhealthyAfter + 1) * policy.health.intervalMs;

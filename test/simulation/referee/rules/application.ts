@@ -1,24 +1,22 @@
 /** The check `application`: hooks have their say, and no smoke test outlives its rollout. */
-export function applicationRules({ world, rollouts, commands, machines, pods, on }, breach) {
-  const { policy, cluster } = world;
-  const [called, done, seenFailing] = [new Set(), new Set(), new Set()];
-  const keyOf = ({ spec, message }) => `${spec.url} ${message.node.id}`;
+export function applicationRules({ world, rollouts, commands, machines, pods, hooks, on }, breach) {
+  const { cluster } = world;
+  const seenFailing = new Set();
   on('hookCalled', (call) => {
-    called.add(keyOf(call));
     const machine = machines.byId(call.message.node.id);
     if (machine && !machines.isFirst(machine) && !pods.hasReadyDaemons(machine)) seenFailing.add(machine);
   });
-  on('hookDone', (call) => done.add(keyOf(call)));
+
   on('probed', (machine, { kind }) => kind !== 'ok' && seenFailing.add(machine));
-  const allAre = (set, point, { id }) => (policy.hooks?.[point] ?? []).every(({ url }) => set.has(`${url} ${id}`));
+
   const isForced = () => commands.since(rollouts.current()?.since, 'abort', 'rollback').some(({ force }) => force);
 
   /** A node that is down is asked, and is not waited for past a "no" or a time-out. */
   function checkHandOver(machine, what) {
-    if (allAre(done, 'beforeDrain', machine) || isForced()) return;
+    if (hooks.areDone('beforeDrain', machine) || isForced()) return;
     const { defectAt, mishapAt } = machines.historyOf(machine);
     const mayBeDown = !machines.isSound(machine) || seenFailing.has(machine) || (defectAt ?? mishapAt) !== undefined;
-    if (mayBeDown && allAre(called, 'beforeDrain', machine)) return;
+    if (mayBeDown && hooks.wereCalled('beforeDrain', machine)) return;
     breach('application', `${what} before the beforeDrain hook of ${machine.id} was done`);
   }
 
@@ -32,7 +30,7 @@ export function applicationRules({ world, rollouts, commands, machines, pods, on
     if (world.group.deleted || commands.since(rollout.since, 'release').length > 0) return;
     const untold = machines.all().find((machine) => {
       const { removedByUs, leftAt } = machines.historyOf(machine);
-      return removedByUs && leftAt >= rollout.since && !allAre(called, 'afterRemove', machine);
+      return removedByUs && leftAt >= rollout.since && !hooks.wereCalled('afterRemove', machine);
     });
     if (untold && !rollouts.recordLostSince(rollout.since))
       breach('application', `no afterRemove hook was called for ${untold.id}`);
