@@ -1,5 +1,10 @@
 import type { CommandSpec } from './command-spec.ts';
 
+const VAR_FILE = [
+  '--var-file <file>',
+  'Terraform variables or ARM parameters; repeat it, and the last file wins',
+  'repeatable',
+] as const;
 const JSON_OUTPUT = ['--json', 'print one JSON value on stdout, and progress on stderr'] as const;
 const TO = ['--to <revision>', 'a template version, image or release, in place of what the pool launches now'] as const;
 const REFRESH = ['--refresh', "replace today's nodes even if nothing changed"] as const;
@@ -52,17 +57,19 @@ export const COMMANDS: readonly CommandSpec[] = [
       ['--scope <scope>', 'the region, subscription or project to look in'],
       ['--name <pattern>', 'only pools whose name matches, with * for any text'],
       ['--tag <tags...>', 'only pools with these tags or labels, each KEY or KEY=VALUE'],
+      ['--from <path>', "take each pool's policy from these files, as import reads them"],
+      VAR_FILE,
       JSON_OUTPUT,
     ],
-    examples: ['init', "init aws --scope eu-west-1 --name 'prod-*' --tag team=shop"],
+    examples: ['init', "init aws --scope eu-west-1 --name 'prod-*' --tag team=shop", 'init aws --from terraform/prod'],
     load: async () => (await import('./commands/init.ts')).init,
   },
   {
     name: 'import',
     operand: '<path>',
     summary: 'print the config that says the same as Terraform, ARM, Cluster API or cloud CLI files',
-    options: [JSON_OUTPUT],
-    examples: ['import workers.tf'],
+    options: [VAR_FILE, JSON_OUTPUT],
+    examples: ['import workers.tf', 'import terraform/prod --var-file prod.tfvars'],
     load: async () => (await import('./commands/import.ts')).importFiles,
   },
   {

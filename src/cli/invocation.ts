@@ -24,6 +24,8 @@ export interface Options {
   readonly scope?: string;
   readonly name?: string;
   readonly tag?: string[];
+  readonly from?: string;
+  readonly varFile?: string[];
 }
 
 /** What a command is given. */

@@ -68,7 +68,11 @@ export async function run(args: readonly string[], process: Process): Promise<nu
     .addHelpText('after', `${examples(['demo', 'init', 'plan workers', 'start workers'])}\n${EXIT_CODES}`);
   for (const spec of COMMANDS) {
     const command = program.command([spec.name, spec.operand].join(' ').trim()).description(spec.summary);
-    for (const [flags, description] of spec.options) command.option(flags, description);
+    for (const [flags, description, repeats] of spec.options) {
+      if (repeats)
+        command.option(flags, description, (value, earlier: string[] | undefined) => [...(earlier ?? []), value]);
+      else command.option(flags, description);
+    }
     command.addHelpText('after', examples(spec.examples)).action(async () => {
       code = await execute(spec, command, process);
     });

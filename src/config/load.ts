@@ -9,6 +9,7 @@ import { type Path, type Problem, problemsOf } from './problem.ts';
 import { resolveFile } from './resolve.ts';
 import { fileSchema, jsonSchemaOf } from './schema.ts';
 import { MIB, readText } from './text-file.ts';
+import { unresolvedProblems } from './unresolved.ts';
 import { childOf, dataOf, mapOf, parseYaml, type Tree } from './yaml-tree.ts';
 
 const PROBLEMS_SHOWN = 5;
@@ -88,6 +89,8 @@ export async function loadConfig(
   if (childOf(pools, '__proto__')) {
     throw refusal([{ path: ['pools', '__proto__'], message: 'is not a safe name.', wayOut: 'Rename it.' }], root, path);
   }
+  const unresolved = unresolvedProblems(pools, clouds);
+  if (unresolved.length > 0) throw refusal(unresolved, root, path);
   // Every scalar is taken as typed, so that quotes change nothing and a group named 007 keeps its zeros.
   const data = dataOf(root, ({ value, source }) => (value === null ? null : source));
   const parsed = fileSchema(clouds).safeParse(data, { reportInput: true });

@@ -25,11 +25,22 @@ const NO_CLUSTER = `    # No cluster was found for it, so nothing is drained. If
 
 const inline = (value: Json): string => stringify(value, { collectionStyle: 'flow', lineWidth: 0 }).trim();
 
+export interface StarterPool extends FoundPool {
+  /** More keys of the pool, as they are written. */
+  readonly keys?: Readonly<Record<string, Json>>;
+  /** Comments, of one line each. */
+  readonly notes?: readonly string[];
+}
+
 /** A first config, with comments, for these pools. */
-export function starterConfig(pools: readonly FoundPool[]): string {
-  const entries = pools.map(({ name, kind, address, size, kubernetes }) => {
+export function starterConfig(pools: readonly StarterPool[]): string {
+  const entries = pools.map(({ name, kind, address, size, kubernetes, keys = {}, notes = [] }) => {
+    const more = [
+      ...notes.map((note) => `# ${note}`),
+      ...Object.entries(keys).map(([key, value]) => `${key}: ${inline(value)}`),
+    ];
     const cluster = kubernetes === undefined ? NO_CLUSTER : `    kubernetes: ${inline(kubernetes)}\n`;
-    return `  ${inline(name)}: # ${counted(size, 'node')}\n    ${kind}: ${inline(address)}\n${cluster}`;
+    return `  ${inline(name)}: # ${counted(size, 'node')}\n    ${kind}: ${inline(address)}\n${cluster}${more.map((line) => `    ${line}\n`).join('')}`;
   });
   return HEAD + entries.join('');
 }

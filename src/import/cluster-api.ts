@@ -1,17 +1,18 @@
-import { Draft, seconds } from './draft.ts';
-import { readRefresh, readUpdateConfig } from './pools/aws.ts';
+import { Draft, remark, seconds } from './draft.ts';
+import { readRefresh, readUpdateConfig, regionPart } from './pools/aws.ts';
 import { agentPoolId, azureId } from './pools/azure.ts';
 import { clusterPath, groupPath } from './pools/google.ts';
 import { Settings } from './settings.ts';
 import { type Fields, fieldsOf, isFields, itemsOf, textOf, Unknown, type Value, valueFrom } from './value.ts';
 
+const CLUSTER_LABEL = 'cluster.x-k8s.io/cluster-name';
 const CURRENT = 'cluster.x-k8s.io/replicas-managed-by';
 const LEGACY = 'cluster.x-k8s.io/replicas-managed-by-autoscaler';
 
 /** clusterctl's variables: `${NAME:=default}` has a value, `${NAME}` has none. */
 function substitute(text: string): Value {
-  const filled = text.replace(/\$\{\w+(?::?[=-])"?([^}"]*)"?\}/g, '$1');
-  return /\$\{\w+/.test(filled) ? new Unknown(filled) : filled;
+  const filled = text.replace(/\$\{\w+(?::?[=-])"?([^}"$]*)"?\}/g, '$1');
+  return /\$\{\w+|\{\{/.test(filled) ? new Unknown(filled) : filled;
 }
 
 /** Names match as they are written, so that `${CLUSTER_NAME}-mp-0` finds its namesake. */
@@ -22,8 +23,18 @@ interface Parts {
   readonly draft: Draft;
   readonly name: string | undefined;
   readonly pool: Settings;
+  /** The MachinePool's own spec. */
+  readonly owner: Settings;
   /** The spec of the cluster's object of one of these kinds. */
   readonly cluster: (...kinds: string[]) => { spec: Settings; name: Value | undefined };
+}
+
+/** Windows allows a scale set's name 9 characters, so the provider keeps the last five of a longer one. */
+function scaleSetName(name: string | undefined, pool: Settings): Value | undefined {
+  const system = pool.block('template').block('osDisk').given('osType');
+  if (name === undefined || name.length <= 9) return name;
+  if (system instanceof Unknown) return system;
+  return system === 'Windows' ? `win-${name.slice(-5)}` : name;
 }
 
 function azureMachinePool({ draft, name, pool, cluster }: Parts): void {
@@ -33,7 +44,7 @@ function azureMachinePool({ draft, name, pool, cluster }: Parts): void {
     subscription: spec.text('subscriptionID'),
     resourceGroup: spec.raw('resourceGroup'),
   };
-  const resource = `Microsoft.Compute/virtualMachineScaleSets/${draft.part('its name', name)}`;
+  const resource = `Microsoft.Compute/virtualMachineScaleSets/${draft.part('its name', scaleSetName(name, pool))}`;
   draft.address = { azure: { scaleSet: azureId(draft, place, resource) } };
   const rolling = pool.block('strategy').block('rollingUpdate');
   draft.set({
@@ -55,9 +66,24 @@ function azureManagedMachinePool({ draft, name, pool, cluster }: Parts): void {
   draft.address = { aks: { agentPool: agentPoolId(draft, place, draft.part('its name', pool.text('name', name))) } };
 }
 
+/** The Azure Service Operator's own resource, inside it, has the names. */
+function azureOperatorMachinePool({ draft, pool, cluster }: Parts): void {
+  const nameIn = (spec: Settings, kind: string): Value | undefined => {
+    const resource = spec.blocks('resources').find((one) => one.raw('kind') === kind);
+    return resource?.block('spec').raw('azureName') ?? resource?.block('metadata').raw('name');
+  };
+  const place = {
+    label: draft.name,
+    resourceGroup: nameIn(cluster('AzureASOManagedCluster').spec, 'ResourceGroup'),
+    cluster: nameIn(cluster('AzureASOManagedControlPlane').spec, 'ManagedCluster'),
+  };
+  draft.address = {
+    aks: { agentPool: agentPoolId(draft, place, draft.part('its name', nameIn(pool, 'ManagedClustersAgentPool'))) },
+  };
+}
+
 function awsMachinePool({ draft, name, pool, cluster }: Parts): void {
-  const region = cluster('AWSCluster', 'AWSManagedControlPlane').spec.text('region');
-  if (!region) draft.unresolved('the region');
+  const region = regionPart(cluster('AWSCluster', 'AWSManagedControlPlane').spec.raw('region'), draft);
   draft.address = { aws: { autoScalingGroup: draft.part('its name', name), region } };
   const refresh = pool.block('refreshPreferences');
   if (refresh.flag('disable')) return;
@@ -68,8 +94,7 @@ function awsMachinePool({ draft, name, pool, cluster }: Parts): void {
 
 function awsManagedMachinePool({ draft, pool, cluster }: Parts): void {
   const { spec } = cluster('AWSManagedControlPlane');
-  const region = spec.text('region');
-  if (!region) draft.unresolved('the region');
+  const region = regionPart(spec.raw('region'), draft);
   const nodeGroup = draft.part('the node group', pool.text('eksNodegroupName'));
   draft.address = { eks: { cluster: draft.part('the EKS cluster', spec.text('eksClusterName')), nodeGroup, region } };
   readUpdateConfig(pool.block('updateConfig'), draft);
@@ -87,16 +112,19 @@ function gcpManagedMachinePool({ draft, name, pool, cluster }: Parts): void {
   draft.address = { gke: { nodePool } };
 }
 
-function gcpMachinePool({ draft, name, cluster }: Parts): void {
-  const { spec } = cluster('GCPCluster');
-  const place = { label: draft.name, project: spec.text('project'), location: spec.text('region') };
-  draft.address = { gcp: { instanceGroup: groupPath(draft, place, name) } };
+/** The provider makes a zonal group, named after the cluster and the pool. */
+function gcpMachinePool({ draft, name, owner, cluster }: Parts): void {
+  const [zone, ...more] = itemsOf(owner.raw('failureDomains'));
+  const location = (more.length === 0 && textOf(zone)) || undefined;
+  const place = { label: draft.name, project: cluster('GCPCluster').spec.text('project'), location, isZonal: true };
+  const clusterName = owner.text('clusterName');
+  draft.address = { gcp: { instanceGroup: groupPath(draft, place, name && clusterName && `${clusterName}-${name}`) } };
 }
 
 const PROVIDERS = new Map([
   ['AzureMachinePool', azureMachinePool],
   ['AzureManagedMachinePool', azureManagedMachinePool],
-  ['AzureASOManagedMachinePool', azureManagedMachinePool],
+  ['AzureASOManagedMachinePool', azureOperatorMachinePool],
   ['AWSMachinePool', awsMachinePool],
   ['AWSManagedMachinePool', awsManagedMachinePool],
   ['GCPManagedMachinePool', gcpManagedMachinePool],
@@ -146,22 +174,52 @@ function draftOf(owner: Fields | undefined, own: Fields | undefined, all: readon
     draft.noEquivalent(`a MachinePool of the kind ${kind || 'that it does not name'}; it is left out`);
     return draft;
   }
-  const clusterName = spec.raw('clusterName') ?? fieldsOf(labels)['cluster.x-k8s.io/cluster-name'];
+  const clusterName = spec.raw('clusterName') ?? fieldsOf(labels)[CLUSTER_LABEL];
   const cluster: Parts['cluster'] = (...kinds) => {
     const links = new Settings(named(['Cluster'], clusterName)?.spec);
-    const names = [
-      links.block('infrastructureRef').raw('name'),
-      links.block('controlPlaneRef').raw('name'),
-      clusterName,
-    ];
-    const found = [...names, `${spelling(clusterName)}-control-plane`].map((one) => named(kinds, one)).find(Boolean);
+    const references = ['infrastructureRef', 'controlPlaneRef'].map((key) => links.block(key));
+    const linked = references
+      .map((link) =>
+        named(
+          kinds.filter((one) => one === link.raw('kind')),
+          link.raw('name'),
+        ),
+      )
+      .find(Boolean);
+    const isLabelled = (object: Fields): boolean =>
+      kinds.includes(textOf(object.kind)) &&
+      spelling(fieldsOf(metadataOf(object).labels)[CLUSTER_LABEL]) === spelling(clusterName);
+    const sure = linked ?? (clusterName === undefined ? undefined : near.find(isLabelled));
+    const found = sure ?? (links.present ? undefined : named(kinds, clusterName));
+    if (found && !sure)
+      draft.report.add(
+        `its Cluster is not in the file, so the ${textOf(found.kind)} of the same name is taken for its own`,
+      );
     return { spec: new Settings(found?.spec, draft), name: metadataOf(found).name };
   };
   const settings = new Settings(pool ? pool.spec : new Unknown(`its ${kind} is not in the file`), draft);
-  provider({ draft, name: own ? textOf(name) || undefined : reference.text('name'), pool: settings, cluster });
+  provider({
+    draft,
+    name: own ? textOf(name) || undefined : reference.text('name'),
+    pool: settings,
+    owner: spec,
+    cluster,
+  });
   if (owner) readOwner(owner, machine, draft);
   else draft.unresolved(`the MachinePool of this ${kind}; add it under clusterApi`);
   return draft;
+}
+
+/** A Cluster with a ClusterClass only lists its pools. Their objects, and their names, are made in the cluster. */
+function fromTopology(cluster: Fields, owners: readonly Fields[]): Draft[] {
+  const made = owners.map((owner) => fieldsOf(metadataOf(owner).labels)['topology.cluster.x-k8s.io/pool-name']);
+  const line = `left out: it is a pool of the topology of the Cluster ${spelling(metadataOf(cluster).name)}, which gets its name in the management cluster. Import the output of: kubectl get cluster-api --all-namespaces -o yaml`;
+  return new Settings(cluster.spec)
+    .block('topology')
+    .block('workers')
+    .blocks('machinePools')
+    .filter((pool) => !made.includes(pool.raw('name')))
+    .map((pool) => remark(spelling(pool.raw('name')), line).draft);
 }
 
 /** MachinePools, each with its provider's object and its cluster's. */
@@ -189,5 +247,6 @@ export function fromClusterApi(documents: readonly Value[]): Draft[] {
     ...owners.map((owner) => draftOf(owner, undefined, all)),
     ...orphans.map((own) => draftOf(undefined, own, all)),
     ...others,
+    ...all.filter(({ kind }) => kind === 'Cluster').flatMap((cluster) => fromTopology(cluster, owners)),
   ];
 }

@@ -1,8 +1,7 @@
+import { UNRESOLVED } from '../config/unresolved.ts';
 import type { Amount } from '../rollout/model/amount.ts';
 import type { Sizes } from './advice.ts';
-
-/** Stands in an address for a part that the files do not give. */
-export const UNRESOLVED = 'UNRESOLVED';
+import { textOf, Unknown, type Value } from './value.ts';
 
 /** One pool on its way into a config, with all that must be said about it. */
 export class Draft {
@@ -19,6 +18,10 @@ export class Draft {
   sizes: Sizes | undefined;
   /** Settings that make the cloud replace nodes by itself. */
   readonly drop: string[] = [];
+  /** Where Terraform generates the name: what it begins with. */
+  namePrefix: string | undefined;
+  /** What tells its account from others, where the address does not. */
+  account: string | undefined;
 
   constructor(name: string) {
     this.name = name;
@@ -37,15 +40,39 @@ export class Draft {
   }
 
   /** One part of the address. */
-  part(what: string, value: string | undefined): string {
-    if (value === undefined) this.unresolved(`${what}; replace ${UNRESOLVED} in the address`);
-    return value ?? UNRESOLVED;
+  part(what: string, value: Value | undefined): string {
+    const why = value instanceof Unknown ? ` (${value.what})` : '';
+    if (!textOf(value)) this.unresolved(`${what}${why}; replace ${UNRESOLVED} in the address`);
+    return textOf(value) || UNRESOLVED;
+  }
+
+  warn(danger: string): void {
+    this.report.add(`warning: ${danger}`);
   }
 
   competes(roller: string, remedy: string): void {
     this.report.add(`it rolls itself (${roller}) and would compete with noderoll: ${remedy}, or set mode: supervise`);
     this.drop.push(remedy);
   }
+}
+
+/** A draft, with the Terraform block that it comes from. */
+export interface Found {
+  readonly draft: Draft;
+  readonly block?: string | undefined;
+  /** The block is in a downloaded module, which its caller cannot edit. */
+  readonly isRemote?: boolean;
+  /** What the block's `ignore_changes` holds already. */
+  readonly ignored?: readonly string[];
+  /** It comes from a state, which knows all that Terraform does. */
+  readonly isApplied?: boolean;
+}
+
+/** A line of the report that is about no pool. */
+export function remark(name: string, line: string): Found {
+  const draft = new Draft(name);
+  draft.report.add(line);
+  return { draft };
 }
 
 export function percent(value: number | undefined): Amount | undefined {

@@ -1,123 +1,142 @@
-import type { Draft } from './draft.ts';
-import { autoScalingGroup, eksNodeGroup } from './pools/aws.ts';
+import { UNRESOLVED } from '../config/unresolved.ts';
+import { canonical } from '../rollout/model/json.ts';
+import { type Draft, remark } from './draft.ts';
+import { autoScalingGroup, eksNodeGroup, regionPart } from './pools/aws.ts';
 import { agentPool, scaleSet } from './pools/azure.ts';
 import { gkeCluster, gkeNodePool, instanceGroup } from './pools/google.ts';
-import { type Follow, Settings } from './settings.ts';
-import { fieldsOf, isFields, itemsOf, textOf, type Value } from './value.ts';
+import { Settings } from './settings.ts';
+import { isFields, itemsOf, knownPartOf, PartlyKnown, textOf, Unknown, type Value } from './value.ts';
 
-/** What the providers' own blocks and the enclosing inputs say. */
-export interface Ambient {
+// The inputs of a module that was not read show that there are pools, and the settings that they spell out. The
+// module decides the rest: what each pool is called, where it is, and the settings that are left out.
+
+interface Surroundings {
   readonly label: string;
-  /** A module's `source`. */
+  /** The module's `source`. A tfvars file has none. */
   readonly source?: string | undefined;
-  readonly region?: string | undefined;
-  readonly project?: string | undefined;
-  readonly location?: string | undefined;
-  readonly cluster?: string | undefined;
-  readonly subscription?: string | undefined;
-  readonly resourceGroup?: Value | undefined;
+  /** Of the AWS provider. */
+  readonly region?: Value | undefined;
+}
+
+type Translate = (pool: Settings, place: { label: string }) => Draft | undefined;
+
+const noLinks = (): undefined => undefined;
+const KINDS = {
+  aws: autoScalingGroup,
+  eks: eksNodeGroup,
+  azure: (pool, place) => scaleSet(pool, place, noLinks),
+  aks: agentPool,
+  gcp: (pool, place) => instanceGroup(pool, place, noLinks),
+  gke: gkeNodePool,
+  autoProvisioning: (pool, place) => gkeCluster(pool, place, [])[0],
+} satisfies Record<string, Translate>;
+type Kind = keyof typeof KINDS;
+
+/** A pool of that kind with no name, place or setting, of which auto-provisioning needs only its switch. */
+const BLANK = new Settings({ cluster_autoscaling: { enabled: true } });
+
+function draftOf(kind: Kind, pool: Settings, around: Surroundings): Draft[] {
+  const label = textOf(pool.raw(['name', 'mig_name', 'vmss_name', 'hostname'])) || around.label;
+  const isOff = ['create', 'enabled'].some((key) => String(pool.raw(key)) === 'false');
+  if (isOff) return [remark(label, 'left out: its inputs switch it off').draft];
+  const [draft, blank] = [KINDS[kind](pool, { label }), KINDS[kind](BLANK, { label })];
+  if (!draft?.address || !blank) return draft ? [draft] : [];
+  for (const line of draft.report)
+    if (/ in the address|^unresolved: (project|location|zone|region|name|cluster)\w* /.test(line))
+      draft.report.delete(line);
+  if (canonical(draft.policy) === canonical(blank.policy))
+    for (const key of Object.keys(draft.policy)) delete draft.policy[key];
+  Object.assign(draft, { name: label, address: blank.address, namePrefix: undefined });
+  const aws = blank.address?.aws ?? blank.address?.eks;
+  const region = pool.raw(['region', 'aws_region']) ?? around.region;
+  if (aws) aws.region = regionPart(region, draft);
+  // A tfvars file that says so names its group itself.
+  const isNamed = aws?.autoScalingGroup && around.source === undefined && pool.flag('use_name_prefix') === false;
+  if (isNamed && textOf(pool.raw('name'))) aws.autoScalingGroup = label;
+  else draft.unresolved(`its address, which the module decides; replace ${UNRESOLVED} there`);
+  draft.report.add('known only from the inputs of a module that was not read, whose own defaults may differ');
+  return [draft];
+}
+
+/** A list of pools, or a map whose keys are their names. */
+function membersOf(given: Value | undefined): [string, Settings][] {
+  const known = knownPartOf(given ?? null);
+  if (isFields(known)) return Object.entries(known).map(([name, pool]) => [name, new Settings(pool)]);
+  return known instanceof Unknown ? [] : itemsOf(known).map((pool) => ['', new Settings(pool)]);
+}
+
+function fromGroup(kind: Kind | undefined, inputs: Settings, key: string, around: Surroundings): Draft[] {
+  const given = inputs.raw(key);
+  if (given === undefined) return [];
+  if (!kind) return [remark(around.label, `left out: nothing says on which cloud its ${key} are`).draft];
+  const drafts = membersOf(given).flatMap(([name, pool]) =>
+    draftOf(kind, pool, { ...around, label: name || around.label }),
+  );
+  if (!(given instanceof Unknown)) return drafts;
+  const possible = given instanceof PartlyKnown && given.otherKeys ? `, such as ${given.otherKeys.join(', ')}` : '';
+  return [...drafts, remark(around.label, `unresolved: there may be more in ${key}${possible} (${given.what})`).draft];
+}
+
+/** AKS and GKE modules both speak of node_pools and upgrade_settings. */
+function managedKindOf(all: readonly Settings[], source: string): Kind | undefined {
+  const has = (...keys: string[]): boolean =>
+    all.some((one) => one.has(keys) || one.block('upgrade_settings').has(keys));
+  const isAzure =
+    /azure|aks/i.test(source) ||
+    has(
+      'resource_group_name',
+      'vm_size',
+      'kubernetes_cluster_id',
+      'drain_timeout_in_minutes',
+      'node_soak_duration_in_minutes',
+    );
+  const isGoogle =
+    /google|gke/i.test(source) ||
+    has('project_id', 'machine_type', 'node_pool_soak_duration', 'batch_soak_duration', 'blue_green_settings');
+  if (isAzure === isGoogle) return undefined;
+  return isAzure ? 'aks' : 'gke';
+}
+
+/** Only by settings whose names belong to one provider. */
+function singleKindOf(inputs: Settings): Kind | undefined {
+  if (inputs.block('update_config').has(['max_unavailable', 'max_unavailable_percentage'])) return 'eks';
+  if (inputs.has(['instance_refresh', 'instance_maintenance_policy'])) return 'aws';
+  if (inputs.has(['rolling_upgrade_policy', 'automatic_instance_repair'])) return 'azure';
+  const update = inputs.block('update_policy');
+  const limits = ['max_surge_fixed', 'max_surge_percent', 'max_unavailable_fixed', 'max_unavailable_percent'];
+  if (inputs.has('auto_healing_policies') || update.has(['minimal_action', ...limits])) return 'gcp';
+  return undefined;
+}
+
+function recognise(inputs: Settings, outer: Surroundings): Draft[] {
+  const around = { ...outer, region: inputs.raw(['region', 'aws_region']) ?? outer.region };
+  const source = around.source ?? '';
+  const single = singleKindOf(inputs);
+  const managed = managedKindOf([inputs, ...membersOf(inputs.raw('node_pools')).map(([, pool]) => pool)], source);
+  const provisions = inputs.block('cluster_autoscaling').has('auto_provisioning_defaults');
+  const drafts = [
+    ...fromGroup('eks', inputs, 'eks_managed_node_groups', around),
+    ...fromGroup('aws', inputs, 'self_managed_node_groups', around),
+    ...['managed_node_groups', 'node_groups'].flatMap((key) =>
+      fromGroup(/eks/i.test(source) ? 'eks' : undefined, inputs, key, around),
+    ),
+    ...fromGroup(managed, inputs, 'node_pools', around),
+    ...inputs.blocks('default_node_pool').flatMap((pool) => (managed === 'aks' ? draftOf(managed, pool, around) : [])),
+    ...(provisions ? draftOf('autoProvisioning', inputs, around) : []),
+  ];
+  if (drafts.length > 0) return drafts;
+  const kind = single ?? (inputs.has(['upgrade_settings', 'nodepool_config']) ? managed : undefined);
+  return kind ? draftOf(kind, inputs, around) : [];
 }
 
 const MAX_DEPTH = 5;
-const AZURE_KEYS = ['resource_group_name', 'resource_group', 'vm_size', 'kubernetes_cluster_id', 'agents_size'];
 
-/** A list of pools, or a map whose keys are their names, each over the module's defaults. */
-function members(value: Value | undefined, defaults?: Value): Settings[] {
-  const named = isFields(value)
-    ? Object.entries(value).map(([name, pool]) => (isFields(pool) ? { name, ...pool } : pool))
-    : itemsOf(value);
-  return named.map((pool) => new Settings(isFields(pool) ? { ...fieldsOf(defaults), ...pool } : pool));
-}
-
-function isAzure(inputs: Settings, pools: readonly Settings[], { source = '', resourceGroup }: Ambient): boolean {
-  if (/google|gke/i.test(source)) return false;
-  const speaksAzure = (pool: Settings): boolean => {
-    const upgrade = pool.block('upgrade_settings');
-    const minutes = upgrade.has(['drain_timeout_in_minutes', 'node_soak_duration_in_minutes']);
-    return pool.has(AZURE_KEYS) || minutes || textOf(upgrade.raw('max_surge')).endsWith('%');
-  };
-  return /azure|aks/i.test(source) || resourceGroup !== undefined || [inputs, ...pools].some(speaksAzure);
-}
-
-function eksModule(inputs: Settings, around: Ambient): Draft[] {
-  const official = /terraform-aws-modules\/(terraform-aws-)?eks/.test(around.source ?? '');
-  const place = { ...around, cluster: around.cluster ?? inputs.text('name'), prefixed: official };
-  const managed = members(
-    inputs.raw(['eks_managed_node_groups', 'managed_node_groups', 'node_groups']),
-    inputs.raw('eks_managed_node_group_defaults'),
-  );
-  const own = members(inputs.raw('self_managed_node_groups'), inputs.raw('self_managed_node_group_defaults'));
-  return [
-    ...managed.map((group) => eksNodeGroup(group, place, official ? '33%' : undefined)),
-    ...own.map((group) => autoScalingGroup(group, place)),
-  ];
-}
-
-function aksModule(inputs: Settings, pools: readonly Settings[], around: Ambient): Draft[] {
-  const place = { ...around, cluster: inputs.raw(['cluster_name', 'name']) ?? around.cluster };
-  const prefixed = Object.entries(fieldsOf(inputs.value)).filter(([key]) =>
-    /^agents_pool_(max_surge|drain_|node_soak)/.test(key),
-  );
-  const upgrade_settings = Object.fromEntries(
-    prefixed.map(([key, value]) => [key.slice('agents_pool_'.length), value]),
-  );
-  const system =
-    prefixed.length > 0 ? [new Settings({ name: inputs.raw('agents_pool_name') ?? null, upgrade_settings })] : [];
-  return [...system, ...inputs.blocks('default_node_pool'), ...pools].map((pool) => agentPool(pool, place));
-}
-
-function recognise(inputs: Settings, around: Ambient, follow: Follow): Draft[] {
-  const { source = '' } = around;
-  if (inputs.has(['eks_managed_node_groups', 'managed_node_groups', 'self_managed_node_groups', 'node_groups'])) {
-    return eksModule(inputs, around);
-  }
-  const prefixed = /terraform-aws-modules\//.test(source);
-  if (inputs.has('update_config') || /eks-managed-node-group/.test(source)) {
-    return [eksNodeGroup(inputs, { ...around, prefixed }, prefixed ? '33%' : undefined)];
-  }
-  if (
-    inputs.has(['instance_refresh', 'instance_maintenance_policy']) ||
-    /autoscaling\/aws|aws-autoscaling/.test(source)
-  ) {
-    return [autoScalingGroup(inputs, { ...around, prefixed })];
-  }
-  if (inputs.has(['rolling_upgrade_policy', 'automatic_instance_repair', 'upgrade_policy', 'upgrade_mode'])) {
-    // EKS clusters have an upgrade_policy too.
-    if (!inputs.block('upgrade_policy').has('support_type')) return [scaleSet(inputs, around, follow)];
-  }
-  if (inputs.has(['update_policy', 'auto_healing_policies']) || /modules\/(compute-)?mig/.test(source)) {
-    return [instanceGroup(inputs, around, follow)];
-  }
-  const pools = members(inputs.raw(['node_pools', 'additional_node_pools']));
-  const azure = isAzure(inputs, pools, around);
-  if (pools.length > 0 || inputs.has(['cluster_autoscaling', 'default_node_pool', 'agents_pool_max_surge'])) {
-    if (azure) return aksModule(inputs, pools, around);
-    // The Kubernetes Engine module takes its first zone for a cluster that is not regional.
-    const zone = inputs.flag('regional') === false ? itemsOf(inputs.raw('zones'))[0] : undefined;
-    return gkeCluster(zone ? new Settings({ ...fieldsOf(inputs.value), location: zone }) : inputs, around, pools);
-  }
-  if (!inputs.has(['upgrade_settings', 'nodepool_config'])) return [];
-  return [azure ? agentPool(inputs, around) : gkeNodePool(inputs, around)];
-}
-
-/** Pools in a module's inputs or in tfvars, known by the names of their settings, at whatever depth. */
-export function fromInputs(value: Value, outer: Ambient, follow: Follow, depth = 0): Draft[] {
+/** Pools in a module's inputs or in tfvars, at whatever depth. */
+export function fromInputs(value: Value, around: Surroundings, depth = 0): Draft[] {
   if (depth > MAX_DEPTH) return [];
-  if (Array.isArray(value)) return value.flatMap((item) => fromInputs(item, outer, follow, depth + 1));
+  if (Array.isArray(value)) return value.flatMap((item) => fromInputs(item, around, depth + 1));
   if (!isFields(value)) return [];
-  const inputs = new Settings(value);
-  const around: Ambient = {
-    ...outer,
-    region: inputs.text(['region', 'aws_region'], outer.region),
-    project: inputs.text(['project_id', 'project'], outer.project),
-    location: inputs.text(['location', 'zone', 'region'], outer.location),
-    cluster: inputs.text('cluster_name', outer.cluster),
-    subscription: inputs.text('subscription_id', outer.subscription),
-    resourceGroup: inputs.raw(['resource_group_name', 'resource_group']) ?? outer.resourceGroup,
-  };
-  const drafts = recognise(inputs, around, follow);
+  const drafts = recognise(new Settings(value), around);
   if (drafts.length > 0) return drafts;
-  return Object.entries(value).flatMap(([label, inner]) =>
-    fromInputs(inner, { ...around, label, source: undefined }, follow, depth + 1),
-  );
+  return Object.entries(value).flatMap(([label, inner]) => fromInputs(inner, { ...around, label }, depth + 1));
 }

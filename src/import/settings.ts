@@ -26,7 +26,8 @@ export class Settings {
 
   constructor(given: Value | undefined, draft?: Draft, path = '') {
     const single = Array.isArray(given) ? given[0] : given;
-    const value = typeof single === 'string' && single.trim().startsWith('{') ? parseEmbeddedJson(single) : single;
+    const encoded = single instanceof Unknown ? (single.clues.decoded ?? single) : single;
+    const value = typeof encoded === 'string' && encoded.trim().startsWith('{') ? parseEmbeddedJson(encoded) : encoded;
     this.value = value;
     this.draft = draft;
     this.path = path;
@@ -61,6 +62,11 @@ export class Settings {
     return this.find(names)?.value;
   }
 
+  /** Like `raw`, but where these settings are unknown, so is each of them. */
+  given(names: Names): Value | undefined {
+    return this.known ? this.raw(names) : this.value;
+  }
+
   has(names: Names): boolean {
     return this.find(names) !== undefined;
   }
@@ -82,6 +88,7 @@ export class Settings {
     const { key, value } = found;
     const converted = typeof value === 'object' ? undefined : convert(String(value).trim());
     if (value instanceof Unknown) this.draft?.unresolved(`${key} (${value.what})`);
+    else if (typeof value === 'object') this.draft?.unresolved(`${key} (it is no single value)`);
     else if (converted === undefined)
       this.draft?.unresolved(`${key} (cannot read ${JSON.stringify(value).slice(0, 60)})`);
     return converted;

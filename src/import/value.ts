@@ -1,13 +1,40 @@
+/** What is known about a value that is not. */
+export interface Clues {
+  /** The resource of which it is a computed attribute, such as an `id`. */
+  readonly owner?: Fields | undefined;
+  /** How the text ends, such as `/probes/ready`. */
+  readonly ending?: string;
+  /** What it holds, where it is JSON text with unknown parts. */
+  readonly decoded?: Value;
+  /** A number that differs from it only by rounding. */
+  readonly near?: number;
+}
+
 /** A value that the files do not settle. */
 export class Unknown {
   /** As the user wrote it, such as `var.queue_soak`. */
   readonly what: string;
-  /** The resource of which it is a computed attribute, such as an `id`. */
-  readonly owner: Fields | undefined;
+  readonly clues: Clues;
 
-  constructor(what: string, owner?: Fields) {
+  constructor(what: string, clues: Clues = {}) {
     this.what = what;
-    this.owner = owner;
+    this.clues = clues;
+  }
+}
+
+/**
+ * A map or a list that surely has these members, and may have more: `merge({a = 1}, var.unset)`. The members of such a
+ * list have no known position. Code that does not look for it takes it for any other unknown value, which is safe.
+ */
+export class PartlyKnown extends Unknown {
+  readonly known: Fields | Value[];
+  /** The only other keys that it can have, where those are known. */
+  readonly otherKeys: readonly string[] | undefined;
+
+  constructor(what: string, known: Fields | Value[], otherKeys?: readonly string[]) {
+    super(what);
+    this.known = known;
+    this.otherKeys = otherKeys;
   }
 }
 
@@ -24,9 +51,19 @@ export const fieldsOf = (value: Value | undefined): Fields => (isFields(value) ?
 export const itemsOf = (value: Value | undefined): Value[] =>
   Array.isArray(value) ? value : value == null ? [] : [value];
 export const textOf = (value: Value | undefined): string => (typeof value === 'string' ? value : '');
+export const knownPartOf = (value: Value): Value => (value instanceof PartlyKnown ? value.known : value);
+export const ownField = (fields: Fields, key: string): Value | undefined =>
+  Object.hasOwn(fields, key) ? fields[key] : undefined;
 
 export function mapFields(fields: Fields, change: (value: Value, key: string) => Value): Fields {
   return Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, change(value, key)]));
+}
+
+/** Fields that are worked out when they are read. */
+export function lazyFields(keys: Iterable<string>, workOut: (key: string) => Value): Fields {
+  const fields: Fields = {};
+  for (const key of keys) Object.defineProperty(fields, key, { enumerable: true, get: () => workOut(key) });
+  return fields;
 }
 
 /** Parsed JSON or YAML, with each string as `readText` takes it. */
@@ -37,45 +74,10 @@ export function valueFrom(data: unknown, readText: (text: string) => Value = (te
   return isFields(data) ? mapFields(data, (item) => valueFrom(item, readText)) : null;
 }
 
+/** Without its clues, which say nothing about what is made from it. */
 export function firstUnknown(values: readonly (Value | undefined)[]): Unknown | undefined {
-  return values.find((value) => value instanceof Unknown);
-}
-
-/** An expression that its own tool would refuse. `try` and `can` catch it; anywhere else the value is unresolved. */
-export class Mistake extends Error {}
-
-const MAX_LENGTH = 1_000_000;
-
-/** A few nested expressions can double a value until memory runs out. */
-export function bounded(value: Value): Value {
-  const long = (typeof value === 'string' || Array.isArray(value)) && value.length > MAX_LENGTH;
-  return long ? new Unknown('a value too large to work out') : value;
-}
-
-export function asText(value: Value | undefined): string {
-  if (value === undefined || typeof value === 'object') throw new Mistake();
-  return String(value);
-}
-
-export function asNumber(value: Value | undefined): number {
-  const number = Number(asText(value) || Number.NaN);
-  if (Number.isNaN(number)) throw new Mistake();
-  return number;
-}
-
-export function asFlag(value: Value | undefined): boolean {
-  if (!/^(true|false)$/i.test(asText(value))) throw new Mistake();
-  return asText(value).toLowerCase() === 'true';
-}
-
-export function asList(value: Value | undefined): Value[] {
-  if (!Array.isArray(value)) throw new Mistake();
-  return value;
-}
-
-export function asFields(value: Value | undefined): Fields {
-  if (!isFields(value)) throw new Mistake();
-  return value;
+  const unknown = values.find((value) => value instanceof Unknown);
+  return unknown && new Unknown(unknown.what);
 }
 
 export function parseEmbeddedJson(text: string): Value {

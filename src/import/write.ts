@@ -1,12 +1,12 @@
 import { Document, isMap, isScalar } from 'yaml';
 import { poolNameFor } from '../config/pool-name.ts';
 import { writtenPolicySchema } from '../config/schema.ts';
+import { UNRESOLVED } from '../config/unresolved.ts';
 import { contradictions, policyOf } from '../config/written-policy.ts';
-import { canonical } from '../rollout/model/json.ts';
+import { canonical, type Json } from '../rollout/model/json.ts';
 import type { Policy } from '../rollout/model/policy.ts';
-import { FOLLOWED, ignoreChanges, maximumAdvice } from './advice.ts';
-import { type Draft, UNRESOLVED } from './draft.ts';
-import type { Found } from './terraform/resources.ts';
+import { FOLLOWED, ignoreChanges, maximumAdvice, NO_REIMAGING } from './advice.ts';
+import type { Draft, Found } from './draft.ts';
 
 export interface ImportedPool extends Found {
   readonly name: string;
@@ -35,7 +35,7 @@ function settle(draft: Draft): Policy {
 export function poolsOf(found: readonly Found[]): ImportedPool[] {
   const byAddress = new Map<unknown, Found>();
   for (const entry of found.filter(({ draft }) => draft.address)) {
-    const address = canonical(entry.draft.address).toLowerCase();
+    const address = canonical([entry.draft.address, entry.draft.account]).toLowerCase();
     const key = address.includes(UNRESOLVED.toLowerCase()) ? entry : address;
     const twin = byAddress.get(key);
     const says = ({ draft }: Found): number => Object.keys(draft.policy).length + draft.ignoreChanges.length;
@@ -49,16 +49,18 @@ export function poolsOf(found: readonly Found[]): ImportedPool[] {
   });
 }
 
+const asJsonObject = (value: unknown): Record<string, Json> => JSON.parse(JSON.stringify(value));
+
+/** All that a config says of the pool, but for its address. */
+export function writtenKeysOf({ clusterApi, policy }: Draft): Record<string, Json> {
+  const entries = Object.entries(asJsonObject({ clusterApi, ...policy }));
+  return Object.fromEntries(entries.filter(([key, value]) => key === 'repair' || canonical(value) !== '{}'));
+}
+
 export function yamlOf(pools: readonly ImportedPool[]): string {
-  const entries = pools.map(({ name, draft }) => {
-    const keys: Record<string, unknown> = JSON.parse(
-      JSON.stringify({ ...draft.address, clusterApi: draft.clusterApi, ...draft.policy }),
-    );
-    return [
-      name,
-      Object.fromEntries(Object.entries(keys).filter(([key, value]) => key === 'repair' || canonical(value) !== '{}')),
-    ] as const;
-  });
+  const entries = pools.map(
+    ({ name, draft }) => [name, { ...asJsonObject(draft.address), ...writtenKeysOf(draft) }] as const,
+  );
   const document = new Document({ pools: new Map(entries) });
   document.commentBefore = ' Nothing is drained until a pool names its cluster: add kubernetes to it, or to defaults.';
   const written = document.get('pools');
@@ -70,15 +72,30 @@ export function yamlOf(pools: readonly ImportedPool[]): string {
 }
 
 /** What to change in Terraform, so that the two do not fight. */
-export function adviceFor({ name, block, draft, policy }: ImportedPool): string[] {
+export function adviceFor({ name, block, isRemote, ignored = [], draft, policy }: ImportedPool): string[] {
   if (!block) return [];
+  const lacking = (attributes: readonly string[]): string[] =>
+    attributes.filter((attribute) => !ignored.some((one) => [attribute, attribute.split('[')[0], 'all'].includes(one)));
+  const unignored = lacking(draft.ignoreChanges);
+  const drops = draft.drop.filter((change) => change !== NO_REIMAGING);
+  const ofProvider = draft.drop.includes(NO_REIMAGING) ? [`${name}: ${NO_REIMAGING}`] : [];
+  if (isRemote) {
+    const call = block.replace(/^(module\.[^.]+).*/, '$1');
+    const undone = `${call} is not yours to edit, and an apply may undo noderoll's changes of ${unignored.join(', ')}: do not apply during a rollout, and read the next plan for those`;
+    const changes = drops.map((change) => `if an input of ${call} allows it, ${change}`);
+    return [
+      ...[...(unignored.length > 0 ? [undone] : []), ...changes].map((line) => `${name}: ${line}`),
+      ...ofProvider,
+    ].map(printable);
+  }
   const following = Object.entries(FOLLOWED)
-    .filter(([kind]) => draft.address?.[kind])
+    .filter(([kind, attributes]) => draft.address?.[kind] && lacking(attributes).length > 0)
     .map(([, attributes]) => `ignore ${attributes.join(' and ')} too, if you give the pool follow`);
-  return [
-    ...ignoreChanges(draft.ignoreChanges),
+  const changes = [
+    ...ignoreChanges(unignored),
     ...(draft.sizes ? maximumAdvice(draft.sizes, policy) : []),
     ...following,
-    ...draft.drop,
-  ].map((change) => printable(`${name}: in ${block}, ${change}`));
+    ...drops,
+  ];
+  return [...changes.map((change) => `${name}: in ${block}, ${change}`), ...ofProvider].map(printable);
 }

@@ -1,23 +1,12 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { expect, it, onTestFinished } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
 import { describeConfig } from '../../src/config/describe.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { terraformAdvice } from '../../src/import/advice.ts';
 import { importEstate } from '../../src/import/estate.ts';
+import { fixture, folderOf, imported } from './folders.ts';
 
-const fixture = (name) => fileURLToPath(new URL(`../fixtures/import/${name}`, import.meta.url));
-function folderOf(files) {
-  const folder = mkdtempSync(join(tmpdir(), 'noderoll-import-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  for (const [name, body] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), body.constructor === Object ? JSON.stringify(body) : body);
-  }
-  return folder;
-}
 const surge = (maxSurge, maxUnavailable, more) => ({ strategy: 'surge', maxSurge, maxUnavailable, ...more });
 const green = (batchSize, batchSoak, poolSoak) => ({ strategy: 'blue-green', batchSize, batchSoak, poolSoak });
 const rolling = (batchSize, batchSoak, maxUnhealthy, maxUnhealthyUpgraded) => ({
@@ -115,7 +104,8 @@ it.each([
   expect(Object.keys(estate.description.pools)).toHaveLength(Object.keys(pools).length);
   for (const words of reported) expect(estate.report.join('\n')).toContain(words);
   const saved = Buffer.from(`\uFEFF${readFileSync(fixture(name), 'utf8').replaceAll('\n', '\r\n')}`, 'utf16le');
-  expect(await importEstate(join(folderOf({ [name]: saved }), name))).toEqual(estate);
+  const alone = async (text) => imported(join(folderOf({ [name]: text }), name));
+  expect(await alone(saved)).toEqual(await alone(readFileSync(fixture(name))));
 });
 
 it('writes a config that validates to what it describes', async () => {

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import pMap from 'p-map';
 import { nodePoolsOf, openApi } from '../../adapters/kubernetes/index.ts';
 import { systemClock } from '../../adapters/local/clock.ts';
@@ -7,6 +8,7 @@ import { clouds } from '../../config/clouds.ts';
 import { LOCAL_RUNNER, MAX_POOLS, type PoolConfig } from '../../config/config.ts';
 import { poolNameFor } from '../../config/pool-name.ts';
 import { starterConfig } from '../../config/starter.ts';
+import type { Policies } from '../../import/policies.ts';
 import type { FoundPool } from '../../ports/cloud.ts';
 import { explain, Failure } from '../../ports/failure.ts';
 import { counted, defaultPolicy, PLAIN_QUESTION } from '../../rollout/index.ts';
@@ -94,6 +96,17 @@ async function withClusters(found: readonly Found[], invocation: Invocation): Pr
   return result;
 }
 
+/** Read before the cloud is asked, so that a mistake in them costs nothing. */
+async function importedFrom({ options, cwd, env }: Invocation): Promise<Policies | undefined> {
+  if (options.from === undefined && options.varFile)
+    throw new Failure('invalid', '--var-file goes with --from.', {
+      wayOut: 'Name the files that take it: --from PATH',
+    });
+  if (options.from === undefined) return undefined;
+  const { policiesIn } = await import('../../import/policies.ts');
+  return policiesIn(resolve(cwd, options.from), { env, varFiles: options.varFile?.map((file) => resolve(cwd, file)) });
+}
+
 export async function init(invocation: Invocation): Promise<number> {
   const { configPath, terminal } = invocation;
   if (existsSync(configPath)) {
@@ -101,6 +114,7 @@ export async function init(invocation: Invocation): Promise<number> {
       wayOut: 'Move it away, or name another file with -c.',
     });
   }
+  const files = await importedFrom(invocation);
   const names: string[] = [];
   const found = (await discover(invocation)).map((pool) => {
     const name = poolNameFor(pool.name, names);
@@ -112,7 +126,8 @@ export async function init(invocation: Invocation): Promise<number> {
       wayOut: 'Check --scope, --name and --tag, and whom you are signed in as.',
     });
   }
-  const pools = await withClusters(found, invocation);
+  const policies = files?.matching(found);
+  const pools = (await withClusters(found, invocation)).map((pool, at) => ({ ...pool, ...policies?.pools[at] }));
   await writeFile(configPath, starterConfig(pools), { flag: 'wx' });
   const rows = pools.map(({ name, kind, size, kubernetes }) => [
     name,
@@ -120,7 +135,8 @@ export async function init(invocation: Invocation): Promise<number> {
     String(size),
     kubernetes ? 'yes' : 'no: no cluster found',
   ]);
-  terminal.result({ path: configPath, pools: names }, [
+  for (const line of policies?.lines ?? []) terminal.error(line);
+  terminal.result({ path: configPath, pools: names, ...policies?.summary }, [
     ...table([['POOL', 'KIND', 'NODES', 'DRAINED'], ...rows]),
     ...(pools.every(({ kubernetes }) => kubernetes)
       ? []

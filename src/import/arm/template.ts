@@ -1,82 +1,27 @@
-import { MAX_POOLS } from '../../config/config.ts';
-import { Draft } from '../draft.ts';
+import type { Budget } from '../budget.ts';
+import { type Draft, remark } from '../draft.ts';
 import { agentPool, aksCluster, scaleSet } from '../pools/azure.ts';
+import { RESIZERS, warnOfAksChannels } from '../pools/dangers.ts';
 import { type Follow, Settings } from '../settings.ts';
-import { type Fields, fieldsOf, isFields, itemsOf, mapFields, textOf, Unknown, type Value } from '../value.ts';
-import { evaluateArm, member, type TemplateCall } from './expression.ts';
+import { type Fields, fieldsOf, isFields, itemsOf, textOf, Unknown, type Value } from '../value.ts';
+import type { TemplateScope } from './expression.ts';
+import { member } from './functions.ts';
+import { evaluate, scopeOf, turnsOf } from './scope.ts';
 
 export function isArmTemplate(document: Value): boolean {
   const { $schema, contentVersion, resources } = fieldsOf(document);
   return resources !== undefined && (contentVersion !== undefined || /deploymentTemplate/i.test(textOf($schema)));
 }
 
-function counting(call: TemplateCall, loop: string, index: number, isResource: boolean): TemplateCall {
-  return (name, args) => {
-    const named = args.find((arg) => typeof arg === 'string');
-    if (name !== 'copyindex' || !(named === undefined ? isResource : named === loop)) return call(name, args);
-    return index + (args.find((arg) => typeof arg === 'number') ?? 0);
-  };
-}
-
-function repeat(loop: Fields, call: TemplateCall, isResource: boolean): TemplateCall[] | Unknown {
-  const count = evaluate(loop.count ?? null, call);
-  if (count instanceof Unknown) return count;
-  if (!(Number(count) <= MAX_POOLS)) return new Unknown('copy.count');
-  return Array.from({ length: Number(count) }, (_, index) => counting(call, textOf(loop.name), index, isResource));
-}
-
-function evaluate(value: Value, call: TemplateCall): Value {
-  if (typeof value === 'string') return evaluateArm(value, call);
-  if (Array.isArray(value)) return value.map((item) => evaluate(item, call));
-  if (!isFields(value)) return value;
-  const { copy, ...rest } = value;
-  const loops = (Array.isArray(copy) ? copy : []).filter(isFields).map((loop) => {
-    const turns = repeat(loop, call, false);
-    return [
-      textOf(loop.name),
-      turns instanceof Unknown ? turns : turns.map((turn) => evaluate(loop.input ?? null, turn)),
-    ];
-  });
-  return { ...mapFields(rest, (item) => evaluate(item, call)), ...Object.fromEntries(loops) };
-}
-
-function scopeOf(template: Fields, given: Fields): TemplateCall {
-  const settled = new Map<string, Value>();
-  const lookUp = (kind: string, name: string): Value | undefined => {
-    if (kind === 'variables') {
-      const variable = member(template.variables, name);
-      if (variable !== undefined) return evaluate(variable, call);
-      return member(evaluate({ copy: fieldsOf(template.variables).copy ?? [] }, call), name);
-    }
-    const passed = member(given, name);
-    if (passed !== undefined) return member(passed, 'value');
-    const parameter = member(template.parameters, name);
-    const usual = member(parameter, 'defaultValue');
-    return usual === undefined ? (member(parameter, 'nullable') ? null : undefined) : evaluate(usual, call);
-  };
-  const call: TemplateCall = (kind, args) => {
-    // Enough of an ID to find a probe of the same template by.
-    if (kind === 'resourceid') return args.map((arg) => (arg instanceof Unknown ? arg.what : String(arg))).join('/');
-    if (kind !== 'variables' && kind !== 'parameters') return undefined;
-    const key = `${kind}('${textOf(args[0])}')`;
-    if (!settled.has(key)) {
-      // Set first, so that a variable that refers to itself ends.
-      settled.set(key, new Unknown(key));
-      const value = lookUp(kind, textOf(args[0]));
-      if (value !== undefined) settled.set(key, value);
-    }
-    return settled.get(key);
-  };
-  return call;
-}
-
 /** What a resource takes from the deployments and the resource around it. */
 interface Enclosure {
-  readonly subscription?: string | undefined;
+  readonly subscription?: Value | undefined;
   readonly resourceGroup?: Value | undefined;
   /** The name of the resource that it is a part of. */
   readonly parent?: Value | undefined;
   readonly doubts: readonly string[];
+  /** From `languageVersion` 2.0, a nested template has a scope of its own unless it says otherwise. */
+  readonly nestsInner: boolean;
 }
 
 interface Resource extends Enclosure {
@@ -85,64 +30,100 @@ interface Resource extends Enclosure {
 }
 
 const DEPLOYMENT = 'microsoft.resources/deployments';
+const OF_INTEREST =
+  /(^|\/)(virtualmachinescalesets|extensions|managedclusters|agentpools|loadbalancers|autoscalesettings)$/;
+const STEPS_IN_A_RESOURCE = 100;
 
-function resourcesOf(declared: Value | undefined, scope: TemplateCall, around: Enclosure): Resource[] {
+const nestsInner = (template: Value): boolean => Number.parseFloat(textOf(member(template, 'languageVersion'))) >= 2;
+
+function nested(deployment: Fields, scope: TemplateScope, around: Enclosure): Resource[] {
+  const given = (key: string): Value | undefined => {
+    const written = member(deployment, key);
+    return written === undefined ? undefined : evaluate(written, scope);
+  };
+  const properties = member(deployment, 'properties');
+  const template = member(properties, 'template');
+  if (!isFields(template)) return [{ ...around, type: DEPLOYMENT, values: { name: given('name') ?? null } }];
+  const chosen = textOf(member(member(properties, 'expressionEvaluationOptions'), 'scope')).toLowerCase();
+  const isInner = chosen ? chosen === 'inner' : around.nestsInner;
+  const within = isInner
+    ? scopeOf(template, evaluate(member(properties, 'parameters') ?? {}, scope), scope.budget)
+    : scope;
+  return resourcesOf(member(template, 'resources'), within, {
+    subscription: given('subscriptionId') ?? around.subscription,
+    resourceGroup: given('resourceGroup') ?? around.resourceGroup,
+    doubts: around.doubts,
+    nestsInner: nestsInner(template),
+  });
+}
+
+function resourcesOf(declared: Value | undefined, outer: TemplateScope, around: Enclosure): Resource[] {
   return (isFields(declared) ? Object.values(declared) : itemsOf(declared)).filter(isFields).flatMap((resource) => {
     const { resources: children, copy, ...own } = resource;
-    const turns = isFields(copy) ? repeat(copy, scope, true) : [scope];
-    return (turns instanceof Unknown ? [scope] : turns).flatMap((call) => {
-      const condition = evaluate(own.condition ?? true, call);
-      if (condition === false || own.existing === true) return [];
-      const type = textOf(own.type).toLowerCase();
+    const type = textOf(member(own, 'type')).toLowerCase();
+    outer.budget.spend(1);
+    if (own.existing === true || (type !== DEPLOYMENT && !OF_INTEREST.test(type))) return [];
+    const turns = isFields(copy) ? turnsOf(copy, outer, true) : [outer];
+    return (turns instanceof Unknown ? [outer] : turns).flatMap((scope) => {
+      scope.budget.spend(STEPS_IN_A_RESOURCE);
+      const condition = evaluate(member(own, 'condition') ?? true, scope);
+      if (typeof condition !== 'object' && String(condition).toLowerCase() === 'false') return [];
       const unsettled = [turns, condition].flatMap((value) => (value instanceof Unknown ? [value.what] : []));
-      const doubts = [...around.doubts, ...unsettled];
-      const { template, parameters, expressionEvaluationOptions } = fieldsOf(own.properties);
-      if (type === DEPLOYMENT && isFields(template)) {
-        const inner = textOf(member(expressionEvaluationOptions, 'scope')).toLowerCase() === 'inner';
-        const within = inner ? scopeOf(template, fieldsOf(evaluate(parameters ?? {}, call))) : call;
-        return resourcesOf(template.resources, within, {
-          subscription: own.subscriptionId ? textOf(evaluate(own.subscriptionId, call)) : around.subscription,
-          resourceGroup: own.resourceGroup ? evaluate(own.resourceGroup, call) : around.resourceGroup,
-          doubts,
-        });
-      }
-      const values = fieldsOf(evaluate(own, call));
+      const here = { ...around, doubts: [...around.doubts, ...unsettled] };
+      if (type === DEPLOYMENT) return nested(own, scope, here);
+      const values = fieldsOf(evaluate(own, scope));
+      scope.budget.spendOnAll(values);
       const [first, second] = textOf(values.name).split('/');
-      const found = { ...around, type, values, doubts, parent: around.parent ?? (second ? first : undefined) };
-      return [found, ...resourcesOf(children, call, { ...around, doubts, parent: values.name })];
+      const parent = second ? first : (around.parent ?? (values.name instanceof Unknown ? values.name : undefined));
+      return [{ ...here, type, values, parent }, ...resourcesOf(children, scope, { ...here, parent: values.name })];
     });
   });
 }
 
-export function fromArm(template: Value, label: string): Draft[] {
-  const resources = resourcesOf(fieldsOf(template).resources, scopeOf(fieldsOf(template), {}), { doubts: [] });
+/** The last part of a resource's ID. */
+const lastNameOf = (id: Value | undefined): string | undefined =>
+  /\/([^/]+)$/.exec(id instanceof Unknown ? (id.clues.ending ?? '') : textOf(id))?.[1];
+
+export function fromArm(template: Value, parameters: Value, label: string, budget: Budget): Draft[] {
+  const scope = scopeOf(fieldsOf(template), parameters, budget);
+  const resources = resourcesOf(fieldsOf(template).resources, scope, { doubts: [], nestsInner: nestsInner(template) });
+  const ofType = (end: string): Resource[] => resources.filter(({ type }) => type.endsWith(end));
+  const [extensions, clusters, autoscalers] = [
+    ofType('extensions'),
+    ofType('managedclusters'),
+    ofType('autoscalesettings'),
+  ];
   const probes = resources.flatMap(({ values }) => itemsOf(fieldsOf(values.properties).probes)).filter(isFields);
   const follow: Follow = (id) => {
-    const named = probes.filter(({ name }) => name === textOf(id).split('/').at(-1));
+    const named = probes.filter(({ name }) => name === lastNameOf(id));
     return named.length === 1 ? named[0] : undefined;
   };
+  const isOnlySet = ofType('/virtualmachinescalesets').length === 1;
+
   function draftsOf({ type, values, parent, subscription, resourceGroup }: Resource): Draft[] {
-    if (type === DEPLOYMENT) {
-      const linked = new Draft(textOf(values.name) || label);
-      linked.report.add('not looked into: its template is in another file; import that too');
-      return [linked];
-    }
+    if (type === DEPLOYMENT)
+      return [
+        remark(textOf(values.name) || label, 'not looked into: its template is in another file; import that too').draft,
+      ];
     const place = { label, subscription, resourceGroup };
     const settings = new Settings(values);
+    budget.spend(extensions.length + clusters.length + autoscalers.length + probes.length);
     if (type.endsWith('/virtualmachinescalesets')) {
-      const attached = resources.filter((other) => other.type.endsWith('extensions') && other.parent === values.name);
-      return [
-        scaleSet(
-          settings,
-          place,
-          follow,
-          attached.map((extension) => extension.values),
-        ),
-      ];
+      const attached = extensions.filter((other) => other.parent === values.name).map((other) => other.values);
+      const draft = scaleSet(settings, place, follow, attached);
+      const targets = autoscalers.map((other) => lastNameOf(new Settings(other.values).raw('targetResourceUri')));
+      if (targets.some((target) => (target === undefined ? isOnlySet : target === values.name)))
+        draft.warn(RESIZERS.azure);
+      return [draft];
     }
     if (type.endsWith('/managedclusters')) return aksCluster(settings, place);
-    return /(^|managedclusters\/)agentpools$/.test(type) ? [agentPool(settings, { ...place, cluster: parent })] : [];
+    if (!/(^|managedclusters\/)agentpools$/.test(type)) return [];
+    const draft = agentPool(settings, { ...place, cluster: parent });
+    for (const cluster of clusters)
+      if (cluster.values.name === parent) warnOfAksChannels(new Settings(cluster.values), draft);
+    return [draft];
   }
+
   return resources.flatMap((resource) =>
     draftsOf(resource).map((draft) => {
       for (const doubt of resource.doubts) draft.unresolved(`whether, or how often, it is deployed (${doubt})`);

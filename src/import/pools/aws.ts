@@ -1,34 +1,41 @@
 import { IGNORED, REMEDIES, type Sizes } from '../advice.ts';
 import { Draft, percent, seconds } from '../draft.ts';
 import type { Settings } from '../settings.ts';
-import { itemsOf, textOf } from '../value.ts';
+import { itemsOf, textOf, type Value } from '../value.ts';
+import { warnOfControlPlane } from './dangers.ts';
 
 export interface AwsPlace {
   /** What to call the pool if it gives no name. */
   readonly label: string;
-  readonly region?: string | undefined;
-  readonly cluster?: string | undefined;
-  /** Its name is only the beginning of the real one, unless `use_name_prefix` says otherwise. */
-  readonly prefixed?: boolean;
+  readonly region?: Value | undefined;
+}
+
+/** A region that nobody gives is the AWS SDK's own, for the tool and for us. One that is unknown may be any. */
+export function regionPart(region: Value | undefined, draft: Draft): string | undefined {
+  if (region !== undefined) return draft.part('the region', region);
+  draft.unresolved("the region; without one in the address, the AWS SDK's own is used");
+  return undefined;
 }
 
 function regionOf(pool: Settings, place: AwsPlace, draft: Draft): string | undefined {
-  const arn = textOf(pool.raw(['arn', 'AutoScalingGroupARN', 'nodegroupArn']));
-  const zone = /^[a-z-]+-\d+/.exec(textOf(itemsOf(pool.raw('availability_zones'))[0]))?.[0];
-  const region = arn.split(':')[3] || (pool.text(['region', 'aws_region']) ?? place.region ?? zone);
-  if (!region) draft.unresolved("the region; without one in the address, the AWS SDK's own is used");
-  return region;
+  const ofArn = textOf(pool.raw(['arn', 'AutoScalingGroupARN', 'nodegroupArn'])).split(':')[3];
+  const ofZone = /^[a-z-]+-\d+/.exec(textOf(itemsOf(pool.raw('availability_zones'))[0]))?.[0];
+  const given = pool.raw('region') ?? place.region;
+  return regionPart(ofArn || textOf(given) || ofZone || given, draft);
 }
 
 function nameOf(pool: Settings, keys: readonly string[], place: AwsPlace, draft: Draft): string {
-  const name = pool.text(keys);
-  draft.name = name ?? pool.text(['name_prefix', 'node_group_name_prefix']) ?? place.label;
-  const prefixed = pool.flag('use_name_prefix', place.prefixed ?? false) !== false;
-  return draft.part(prefixed ? 'its full name, which Terraform generates' : 'its name', prefixed ? undefined : name);
+  const name = pool.given(keys);
+  const prefix = textOf(pool.raw(['name_prefix', 'node_group_name_prefix'])) || undefined;
+  draft.name = textOf(name) || prefix || place.label;
+  if (name === undefined) draft.namePrefix = prefix;
+  return draft.part(name === undefined ? 'its full name, which Terraform generates' : 'its name', name);
 }
 
 function checkpointsOf(preferences: Settings, draft: Draft): unknown[] | undefined {
-  const shares = itemsOf(preferences.raw('checkpoint_percentages')).map((share) => Number(String(share)));
+  const shares = itemsOf(preferences.raw('checkpoint_percentages')).map((share) =>
+    typeof share === 'object' ? Number.NaN : Number(share),
+  );
   const soak = seconds(preferences.number('checkpoint_delay', 3600));
   if (shares.length === 0 || soak === '0s') return undefined;
   if (shares.some(Number.isNaN) || soak === undefined) {
@@ -74,7 +81,8 @@ function tagOf(group: Settings, key: string): string | undefined {
 /** They only shape advice, so one that is unknown is not reported. */
 function sizesOf(group: Settings): Sizes {
   const count = (key: string): number | undefined => {
-    const value = Number.parseInt(String(group.raw(key)), 10);
+    const given = group.raw(key);
+    const value = typeof given === 'object' ? Number.NaN : Number(given);
     return Number.isNaN(value) ? undefined : value;
   };
   return { desired: count('desired_capacity') ?? count('min_size'), maximum: count('max_size') };
@@ -94,10 +102,11 @@ export function autoScalingGroup(given: Settings, place: AwsPlace): Draft {
   draft.address = { aws: { autoScalingGroup: nameOf(group, ['AutoScalingGroupName', 'name'], place, draft), region } };
   draft.ignoreChanges = IGNORED.aws;
   draft.sizes = sizesOf(group);
+  warnOfControlPlane(given, draft);
   const refresh = group.block('instance_refresh');
   const maintenance = group.block('instance_maintenance_policy');
   if (refresh.present || maintenance.present) readRefresh(refresh.block('preferences'), maintenance, draft);
-  if (refresh.present) draft.competes('an instance refresh', REMEDIES.aws);
+  if (refresh.present && refresh.known) draft.competes('an instance refresh', REMEDIES.aws);
   if (refresh.word('strategy', 'rolling') !== 'rolling') refresh.noEquivalent(['strategy']);
   refresh.reportRest();
   const lifetime = group.number('max_instance_lifetime');
@@ -108,22 +117,22 @@ export function autoScalingGroup(given: Settings, place: AwsPlace): Draft {
   return draft;
 }
 
-export function readUpdateConfig(update: Settings, draft: Draft, usual: number | string = 1): void {
+export function readUpdateConfig(update: Settings, draft: Draft): void {
   const unset = update.known && !update.has(['max_unavailable', 'max_unavailable_percentage']);
   const maxUnavailable = percent(update.number('max_unavailable_percentage')) || update.number('max_unavailable');
-  draft.set({ strategy: 'surge', maxUnavailable: unset ? usual : maxUnavailable });
+  draft.set({ strategy: 'surge', maxUnavailable: unset ? 1 : maxUnavailable });
   if (update.word('update_strategy', 'default') === 'minimal') draft.set({ maxSurge: 0 });
   update.reportRest();
 }
 
-export function eksNodeGroup(given: Settings, place: AwsPlace, usualUnavailable?: string): Draft {
+export function eksNodeGroup(given: Settings, place: AwsPlace): Draft {
   const draft = new Draft(place.label);
   const group = given.for(draft);
   const nodeGroup = nameOf(group, ['node_group_name', 'name'], place, draft);
-  const cluster = draft.part('the cluster', group.text('cluster_name') ?? place.cluster);
+  const cluster = draft.part('the cluster', group.given('cluster_name'));
   draft.address = { eks: { cluster, nodeGroup, region: regionOf(group, place, draft) } };
   draft.ignoreChanges = IGNORED.eks;
-  readUpdateConfig(group.block('update_config'), draft, usualUnavailable);
+  readUpdateConfig(group.block('update_config'), draft);
   if (group.flag('force_update_version')) draft.set({ drain: { onTimeout: 'force' } });
   if (group.block('node_repair_config').flag('enabled'))
     group.noEquivalent(['node_repair_config'], '; EKS keeps repairing');

@@ -2,29 +2,26 @@ import { IGNORED, REMEDIES } from '../advice.ts';
 import { Draft, percent, seconds } from '../draft.ts';
 import { type Follow, Settings } from '../settings.ts';
 import { textOf, Unknown, type Value } from '../value.ts';
+import { warnOfAksChannels, warnOfControlPlane } from './dangers.ts';
 
 export interface AzurePlace {
   readonly label: string;
-  readonly subscription?: string | undefined;
+  readonly subscription?: Value | undefined;
   readonly resourceGroup?: Value | undefined;
   readonly cluster?: Value | undefined;
   /** The whole ID of the AKS cluster, where that is known. */
   readonly clusterId?: string | undefined;
 }
 
-function part(draft: Draft, what: string, value: Value | undefined): string {
-  return draft.part(value instanceof Unknown ? `${what} (${value.what})` : what, textOf(value) || undefined);
-}
-
 export function azureId(draft: Draft, place: AzurePlace, resource: string): string {
-  const subscription = part(draft, 'the subscription', place.subscription);
-  const group = part(draft, 'the resource group', place.resourceGroup);
+  const subscription = draft.part('the subscription', place.subscription);
+  const group = draft.part('the resource group', place.resourceGroup);
   return `/subscriptions/${subscription}/resourceGroups/${group}/providers/${resource}`;
 }
 
 export function agentPoolId(draft: Draft, place: AzurePlace, name: string): string {
   const cluster = (): string =>
-    `Microsoft.ContainerService/managedClusters/${part(draft, 'the AKS cluster', place.cluster)}`;
+    `Microsoft.ContainerService/managedClusters/${draft.part('the AKS cluster', place.cluster)}`;
   return `${place.clusterId ?? azureId(draft, place, cluster())}/agentPools/${name}`;
 }
 
@@ -50,7 +47,8 @@ function readRolling(rolling: Settings, draft: Draft): void {
 function readProbe(probe: Settings, draft: Draft): void {
   const protocol = probe.word('protocol');
   if (protocol !== 'http') {
-    if (probe.known) draft.noEquivalent(`a health probe by ${protocol ?? 'tcp'}; noderoll asks by HTTP, on port 10256`);
+    if (probe.known && !(probe.raw('protocol') instanceof Unknown))
+      draft.noEquivalent(`a health probe by ${protocol ?? 'tcp'}; noderoll asks by HTTP, on port 10256`);
     return;
   }
   const inARow = probe.number(['probe_threshold', 'number_of_probes']);
@@ -97,12 +95,13 @@ function readRepair(repair: Settings, draft: Draft): void {
 export function scaleSet(given: Settings, place: AzurePlace, follow: Follow, attached: readonly Value[] = []): Draft {
   const draft = new Draft(place.label);
   const set = given.for(draft);
-  const name = set.text(['name', 'vmss_name', 'vmscaleset_name']);
-  draft.name = name ?? place.label;
+  const name = set.given('name');
+  draft.name = textOf(name) || place.label;
   const resourceGroup = set.raw(['resource_group_name', 'resource_group']) ?? place.resourceGroup;
   const resource = (): string => `Microsoft.Compute/virtualMachineScaleSets/${draft.part('its name', name)}`;
   draft.address = { azure: { scaleSet: idOf(set) ?? azureId(draft, { ...place, resourceGroup }, resource()) } };
   draft.ignoreChanges = IGNORED.azure;
+  warnOfControlPlane(given, draft);
   const upgrade = set.has('upgrade_policy') ? set.block('upgrade_policy') : set;
   const mode = upgrade.word(['upgrade_mode', 'upgrade_policy_mode', 'os_upgrade_mode', 'mode']);
   const rolling = (set.has('rolling_upgrade_policy') ? set : upgrade).block('rolling_upgrade_policy');
@@ -110,8 +109,9 @@ export function scaleSet(given: Settings, place: AzurePlace, follow: Follow, att
   if (mode === 'rolling' || mode === 'automatic') draft.competes(`${mode} upgrade mode`, REMEDIES.azure);
   const images = upgrade.block('automatic_os_upgrade_policy');
   const automatic = ['enable_automatic_os_upgrade', 'automatic_os_upgrade_enabled'];
-  if (images.flag(automatic)) images.noEquivalent(automatic, '; see follow');
-  if (set.flag('automatic_os_upgrade')) set.noEquivalent(['automatic_os_upgrade'], '; see follow');
+  const why = ', by which Azure reimages its VMs undrained; switch it off, and see follow';
+  if (images.flag(automatic)) images.noEquivalent(automatic, why);
+  if (set.flag('automatic_os_upgrade')) set.noEquivalent(['automatic_os_upgrade'], why);
   readHealth(set, attached, follow, draft);
   readRepair(set.block(['automatic_instance_repair', 'automatic_repairs_policy']), draft);
   return draft;
@@ -121,14 +121,17 @@ export function agentPool(given: Settings, place: AzurePlace): Draft {
   const draft = new Draft(place.label);
   const pool = given.for(draft);
   // An ARM template names a child CLUSTER/POOL.
-  const name = pool.text('name')?.split('/').at(-1);
-  draft.name = name ?? place.label;
+  const whole = pool.given('name');
+  const end =
+    whole instanceof Unknown ? /\/([^/]+)$/.exec(whole.clues.ending ?? '')?.[1] : textOf(whole).split('/').at(-1);
+  const name = end || whole;
+  draft.name = end || place.label;
   draft.address = { aks: { agentPool: idOf(pool) ?? agentPoolId(draft, place, draft.part('its name', name)) } };
   draft.ignoreChanges = IGNORED.aks;
   const upgrade = pool.block('upgrade_settings');
   if (!upgrade.present) return draft;
   const maxUnavailable = upgrade.amount('max_unavailable');
-  const inPlace = maxUnavailable !== undefined && Number.parseFloat(String(maxUnavailable)) > 0;
+  const inPlace = !upgrade.has('max_surge') && Number.parseFloat(String(maxUnavailable)) > 0;
   draft.set({
     strategy: 'surge',
     // Terraform takes only one of the two, and then sets the other to zero.
@@ -146,5 +149,8 @@ export function agentPool(given: Settings, place: AzurePlace): Draft {
 export function aksCluster(cluster: Settings, place: AzurePlace): Draft[] {
   const resourceGroup = cluster.raw(['resource_group_name', 'resource_group']) ?? place.resourceGroup;
   const within = { ...place, resourceGroup, cluster: cluster.raw('name'), clusterId: idOf(cluster) };
-  return cluster.blocks(['default_node_pool', 'agent_pool_profiles']).map((pool) => agentPool(pool, within));
+  const pools = cluster.known ? cluster.blocks(['default_node_pool', 'agent_pool_profiles']) : [cluster];
+  const drafts = pools.map((pool) => agentPool(pool, within));
+  for (const draft of drafts) warnOfAksChannels(cluster, draft);
+  return drafts;
 }

@@ -1,7 +1,8 @@
 import { IGNORED, REMEDIES } from '../advice.ts';
 import { Draft, percent, seconds } from '../draft.ts';
 import { type Follow, Settings } from '../settings.ts';
-import { itemsOf, textOf } from '../value.ts';
+import { itemsOf, textOf, type Value } from '../value.ts';
+import { warnOfControlPlane, warnOfGkeUpgrades } from './dangers.ts';
 
 export interface GooglePlace {
   readonly label: string;
@@ -9,6 +10,8 @@ export interface GooglePlace {
   /** A region or a zone. */
   readonly location?: string | undefined;
   readonly cluster?: string | undefined;
+  /** Where the location is unknown, but is surely a zone. */
+  readonly isZonal?: boolean | undefined;
 }
 
 const lastOf = (link: string | undefined): string | undefined => link?.split('/').at(-1);
@@ -22,6 +25,7 @@ export function placeOf(resource: Settings, place: GooglePlace): GooglePlace {
   const own = (keys: readonly string[], inherited: string | undefined) => lastOf(resource.text(keys, inherited));
   return {
     label: place.label,
+    isZonal: place.isZonal,
     project: after('projects') ?? own(['project', 'project_id'], place.project),
     location: after('locations|zones|regions') ?? own(['location', 'zone', 'region'], place.location),
     cluster: after('clusters') ?? own(['cluster_name', 'cluster'], place.cluster),
@@ -33,8 +37,8 @@ export function clusterPath(draft: Draft, { project, location, cluster }: Google
   return `${where}/clusters/${draft.part('the cluster', cluster)}`;
 }
 
-export function groupPath(draft: Draft, { project, location }: GooglePlace, name: string | undefined): string {
-  const scope = `${/-[a-z]$/.test(location ?? '') ? 'zones' : 'regions'}/${draft.part('the region or zone', location)}`;
+export function groupPath(draft: Draft, { project, location, isZonal }: GooglePlace, name: Value | undefined): string {
+  const scope = `${isZonal || /-[a-z]$/.test(location ?? '') ? 'zones' : 'regions'}/${draft.part('the region or zone', location)}`;
   return `projects/${draft.part('the project', project)}/${scope}/instanceGroupManagers/${draft.part('its name', name)}`;
 }
 
@@ -62,6 +66,7 @@ function readHealthCheck(check: Settings, draft: Draft): void {
   const http = check.has('http_health_check') ? check.block('http_health_check') : check;
   const other = ['tcp', 'ssl', 'https', 'http2', 'grpc'].find((kind) => check.has(`${kind}_health_check`));
   const protocol = other ?? check.word('type', 'http');
+  if (protocol === undefined) return;
   if (protocol !== 'http') {
     draft.noEquivalent(`a health check by ${protocol}; noderoll asks by HTTP, on port 10256`);
     return;
@@ -99,14 +104,16 @@ export function instanceGroup(given: Settings, around: GooglePlace, follow: Foll
   const draft = new Draft(around.label);
   const group = given.for(draft);
   const place = placeOf(group, around);
-  const name = group.text(['mig_name', 'name']);
-  draft.name = name ?? group.text('hostname') ?? place.label;
+  const name = group.given('name');
+  draft.name = textOf(name) || place.label;
   draft.address = { gcp: { instanceGroup: groupPath(draft, place, name) } };
   draft.ignoreChanges = IGNORED.gcp;
+  warnOfControlPlane(given, draft);
   const update = group.block('update_policy');
   if (update.present) {
     const zones = itemsOf(group.raw('distribution_policy_zones') ?? group.block('distribution_policy').raw('zones'));
-    const usual = /-[a-z]$/.test(place.location ?? '') ? 1 : (zones.every(textOf) && zones.length) || undefined;
+    const usual =
+      place.isZonal || /-[a-z]$/.test(place.location ?? '') ? 1 : (zones.every(textOf) && zones.length) || undefined;
     draft.set({
       strategy: 'surge',
       maxSurge: limitOf(update, 'max_surge', usual, draft),
@@ -162,15 +169,18 @@ function readUpgrade(owner: Settings, draft: Draft, fromApi: boolean): boolean {
   return true;
 }
 
-export function gkeNodePool(given: Settings, around: GooglePlace, fromApi = false): Draft {
+export function gkeNodePool(given: Settings, around: GooglePlace, fromApi = false, cluster?: Settings): Draft {
   const draft = new Draft(around.label);
   const pool = given.for(draft);
-  const name = pool.text('name');
-  draft.name = name ?? pool.text('name_prefix') ?? around.label;
+  const name = pool.given('name');
+  const prefix = textOf(pool.raw('name_prefix')) || undefined;
+  draft.name = textOf(name) || prefix || around.label;
+  if (name === undefined) draft.namePrefix = prefix;
   if (!readUpgrade(pool.has('nodepool_config') ? pool.block('nodepool_config') : pool, draft, fromApi)) return draft;
   const nodePool = `${clusterPath(draft, placeOf(pool, around))}/nodePools/${draft.part('its name', name)}`;
   draft.address = { gke: { nodePool } };
   draft.ignoreChanges = IGNORED.gke;
+  warnOfGkeUpgrades(given, cluster, draft);
   return draft;
 }
 
@@ -179,8 +189,9 @@ function autoProvisioning(given: Settings, place: GooglePlace, fromApi: boolean)
   const scaling = given.for(draft).block(['cluster_autoscaling', 'autoscaling']);
   const keys = ['auto_provisioning_defaults', 'autoprovisioning_node_pool_defaults'];
   const implied = !fromApi && scaling.has([...keys, 'cpu_limits']);
-  if (scaling.flag(['enabled', 'enable_node_autoprovisioning'], implied) === false) return [];
-  if (scaling.known && readUpgrade(scaling.has(keys) ? scaling.block(keys) : scaling, draft, fromApi)) {
+  const isOn = scaling.flag(['enabled', 'enable_node_autoprovisioning'], implied);
+  if (isOn === false) return [];
+  if (isOn && readUpgrade(scaling.has(keys) ? scaling.block(keys) : scaling, draft, fromApi)) {
     draft.address = { gke: { autoProvisioning: clusterPath(draft, place) } };
   }
   return [draft];
@@ -194,13 +205,18 @@ export function gkeCluster(
   fromApi = false,
 ): Draft[] {
   const unsettled = new Draft(around.label);
+  if (cluster.flag('enable_autopilot') || cluster.block('autopilot').flag('enabled')) {
+    unsettled.noEquivalent('an Autopilot cluster, whose nodes only Google may replace; it is left out');
+    return [unsettled];
+  }
   const found = placeOf(cluster.for(unsettled), around);
   const place = { ...found, cluster: found.cluster ?? cluster.for(unsettled).text('name') };
   const declared = pools.filter((pool) => !pool.block('autoscaling').flag('autoprovisioned'));
   const drafts = [
-    ...declared.map((pool) => gkeNodePool(pool, place, fromApi)),
+    ...declared.map((pool) => gkeNodePool(pool, place, fromApi, cluster)),
     ...autoProvisioning(cluster, place, fromApi),
   ];
-  for (const draft of drafts) for (const line of unsettled.report) draft.report.add(line);
+  for (const draft of drafts.filter(({ address }) => address))
+    for (const line of unsettled.report) draft.report.add(line);
   return drafts;
 }

@@ -1,103 +1,135 @@
-import { asText, type Fields, fieldsOf, isFields, itemsOf, textOf, Unknown, type Value } from '../value.ts';
-import { bind, evaluate, evaluateText, membersOf, pairsOf, type Scope, templateOf } from './expression.ts';
-import { setOf } from './functions.ts';
-import type { Syntax } from './syntax.ts';
+import { asFields, asInteger, asText, orUnknown, unlessMistaken } from '../operands.ts';
+import {
+  type Fields,
+  fieldsOf,
+  firstUnknown,
+  isFields,
+  itemsOf,
+  knownPartOf,
+  ownField,
+  PartlyKnown,
+  textOf,
+  Unknown,
+  type Value,
+} from '../value.ts';
+import { pairsOf } from './conversion.ts';
+import { evaluate } from './expression.ts';
+import { bind, type Scope } from './scope.ts';
 
-/** Keys whose values are names or instructions, and those that are long and never ours to read. */
-const SKIPPED = /^(lifecycle|depends_on|providers?|provisioner|count|for_each|user_data\w*|custom_data)$/;
+/** A name that the JSON form writes as an expression, such as `${aws.sydney}`. */
+export const bareName = (written: Value | undefined): string => textOf(written).replace(/^\$\{(.*)\}$/s, '$1');
 
-async function expandDynamic(name: string, block: Fields, scope: Scope): Promise<Value[]> {
-  const collection = await evaluateValue(block.for_each ?? [], scope);
-  if (!Array.isArray(collection) && !isFields(collection)) return collection instanceof Unknown ? [collection] : [];
-  const iterator = textOf(block.iterator).replace(/^\$\{|\}$/g, '') || name;
-  const blocks: Value[] = [];
-  for (const [key, value] of pairsOf(collection)) {
-    blocks.push(await evaluateValue(itemsOf(block.content)[0] ?? {}, bind(scope, { [iterator]: { key, value } })));
+/** An attribute of the JSON form. One that Terraform would refuse is unknown. Its text is not shown: it may be secret. */
+export function evaluateAttribute(written: Value, scope: Scope): Value {
+  scope.budget.spend(2);
+  if (Array.isArray(written)) return written.map((item) => evaluateAttribute(item, scope));
+  if (isFields(written)) {
+    const entries = Object.entries(written).map((entry) => entry.map((part) => evaluateAttribute(part, scope)));
+    const keys = entries.map(([key]) => key);
+    // The JSON form has lost the order that decides between two equal keys.
+    if (new Set(keys.map(String)).size < keys.length || keys.some((key) => typeof key === 'object'))
+      return firstUnknown(keys) ?? new Unknown('an object with a key that is null or repeated');
+    return Object.fromEntries(entries.map(([key, value = null]) => [asText(key), value]));
   }
-  return blocks;
+  const expression =
+    typeof written === 'string' ? scope.templates.of(written) : ({ kind: 'constant', value: written } as const);
+  const value = unlessMistaken(() => evaluate(expression, scope));
+  return value === undefined ? new Unknown('an expression that fails with these values') : value;
 }
 
-/** Works out every expression and `dynamic` block in a part of a file. */
-export async function evaluateValue(value: Value, scope: Scope): Promise<Value> {
-  if (typeof value === 'string') return evaluateText(value, scope);
-  if (Array.isArray(value)) {
-    const items: Value[] = [];
-    for (const item of value) items.push(await evaluateValue(item, scope));
-    return items;
-  }
-  if (!isFields(value)) return value;
-  const fields = new Map<string, Value>();
-  for (const [key, item] of Object.entries(value)) {
-    if (key === 'dynamic' && isFields(item)) continue;
-    const name = await evaluateText(key, scope);
-    fields.set(typeof name === 'object' ? key : asText(name), await evaluateValue(item, scope));
-  }
-  for (const [name, blocks] of Object.entries(fieldsOf(value.dynamic))) {
-    for (const block of itemsOf(blocks)) {
-      fields.set(name, [...itemsOf(fields.get(name)), ...(await expandDynamic(name, fieldsOf(block), scope))]);
-    }
-  }
-  return Object.fromEntries(fields);
+/** Unknown blocks come last, as one unknown item. */
+function expandDynamic(name: string, block: Fields, scope: Scope): Value[] {
+  const source = evaluateAttribute(block.for_each ?? [], scope);
+  const collection = knownPartOf(source);
+  const doubt = itemsOf(firstUnknown([source]));
+  if (!Array.isArray(collection) && !isFields(collection)) return doubt;
+  const iterator = bareName(block.iterator) || name;
+  const content = fieldsOf(itemsOf(block.content)[0]);
+  const blocks = pairsOf(collection).map(([key, value]) =>
+    evaluateBody(content, bind(scope, [[iterator, { key: doubt[0] ?? key, value }]])),
+  );
+  return [...blocks, ...doubt];
+}
+
+/** The names of a block's attributes and nested blocks. */
+export function keysOf(body: Fields): string[] {
+  const keys = new Set([...Object.keys(body), ...Object.keys(fieldsOf(body.dynamic))]);
+  return [...keys].filter((key) => key !== 'dynamic' && key !== '//');
+}
+
+/** One attribute of a block, or its nested blocks of one type, the `dynamic` ones included. */
+export function evaluateKey(body: Fields, key: string, scope: Scope): Value {
+  const written = ownField(body, key) ?? null;
+  const inner = (item: Value): Value =>
+    hasDynamic(item) ? evaluateBody(fieldsOf(item), scope) : evaluateAttribute(item, scope);
+  const own = Array.isArray(written) ? written.map(inner) : inner(written);
+  const dynamic = itemsOf(ownField(fieldsOf(body.dynamic), key));
+  if (dynamic.length === 0) return own;
+  return [...itemsOf(own), ...dynamic.flatMap((block) => expandDynamic(key, fieldsOf(block), scope))];
+}
+
+function hasDynamic(written: Value): boolean {
+  if (Array.isArray(written)) return written.some(hasDynamic);
+  return isFields(written) && (isFields(written.dynamic) || Object.values(written).some(hasDynamic));
+}
+
+export function evaluateBody(body: Fields, scope: Scope): Fields {
+  return Object.fromEntries(keysOf(body).map((key) => [key, evaluateKey(body, key, scope)]));
 }
 
 export interface Instance {
   /** Of `count` or `for_each`. */
   readonly key: Value | undefined;
-  readonly values: Fields;
-  /** Set when the number of instances is not known, and this one stands for all. */
-  readonly doubt: Unknown | undefined;
+  readonly scope: Scope;
 }
 
-const MAX_COUNT = 5000;
+export interface Instances {
+  /** Those that surely exist. */
+  readonly sure: readonly Instance[];
+  /** Set where there may be others. */
+  readonly doubt?: Unknown;
+  /** What would hold for the first of them, where none is sure. */
+  readonly standIn?: Instance;
+}
+
+const STEPS_IN_AN_INSTANCE = 100;
 
 /** A resource or module block, once for each of its `count` or `for_each`. */
-export async function instancesOf(block: Fields, scope: Scope): Promise<Instance[]> {
-  const body = Object.fromEntries(Object.entries(block).filter(([key]) => !SKIPPED.test(key)));
-  const instance = async (key: Value | undefined, names: Fields, doubt?: Unknown): Promise<Instance> => {
-    return { key, doubt, values: fieldsOf(await evaluateValue(body, bind(scope, names))) };
-  };
-  if (block.for_each === undefined && block.count === undefined) return [await instance(undefined, {})];
-  const many = await evaluateValue(block.for_each ?? block.count ?? null, scope);
-  const counted = block.for_each === undefined && !(many instanceof Unknown) && Number(many) <= MAX_COUNT;
-  const collection = counted ? Array.from({ length: Number(many) }, () => null) : many;
-  if (!Array.isArray(collection) && !isFields(collection)) {
-    const doubt = many instanceof Unknown ? many : new Unknown('count or for_each');
-    return [await instance(0, { each: doubt, count: { index: 0 } }, doubt)];
-  }
-  const instances: Instance[] = [];
-  for (const [key, value] of pairsOf(collection)) {
-    instances.push(await instance(key, counted ? { count: { index: key } } : { each: { key, value } }));
-  }
-  return instances;
-}
-
-async function conform(value: Value, type: Syntax | undefined, scope: Scope): Promise<Value> {
-  const [inner, usual] = type?.children ?? [];
-  const name = type?.meta.name || type?.meta.value;
-  if (name === 'optional')
-    return conform(value ?? (usual ? await evaluate(usual, scope).catch(() => null) : null), inner, scope);
-  if (name === 'number' && typeof value === 'string') return Number(value);
-  if (name === 'bool' && typeof value === 'string') return value === 'true';
-  if (name === 'string' && typeof value !== 'object') return String(value);
-  if ((name === 'list' || name === 'set') && Array.isArray(value)) {
-    const items = await Promise.all(value.map((item) => conform(item, inner, scope)));
-    return name === 'set' ? setOf(items) : items;
-  }
-  if (!isFields(value) || !inner) return value;
-  const members =
-    name === 'object' ? await membersOf(inner, scope) : Object.keys(value).map((key) => ({ key, syntax: inner }));
-  const fields = new Map(Object.entries(value));
-  for (const { key, syntax } of members)
-    fields.set(textOf(key), await conform(value[textOf(key)] ?? null, syntax, scope));
-  return Object.fromEntries(fields);
-}
-
-/** A variable's value as its `type` makes it, with the defaults of `optional` attributes. */
-export async function typed(value: Value, type: Value | undefined, scope: Scope): Promise<Value> {
-  const text = textOf(type);
-  return conform(
-    value,
-    text ? (await templateOf(text.startsWith('${') ? text : `\${${text}}`, scope))?.[0] : undefined,
-    scope,
+export function instancesOf(block: Fields, scope: Scope): Instances {
+  scope.budget.spend(STEPS_IN_AN_INSTANCE);
+  if (block.for_each === undefined && block.count === undefined) return { sure: [{ key: undefined, scope }] };
+  const isCounted = block.for_each === undefined;
+  const written = evaluateAttribute(block.for_each ?? block.count ?? null, scope);
+  const known = knownPartOf(written);
+  const members = unlessMistaken(() =>
+    orUnknown(() => {
+      if (!isCounted)
+        return Array.isArray(known) ? Object.fromEntries(known.map((key) => [asText(key), key])) : asFields(known);
+      scope.budget.spend(STEPS_IN_AN_INSTANCE * Math.max(0, asInteger(written)));
+      return Array.from({ length: asInteger(written) }, () => null);
+    }),
   );
+  const pairs = Array.isArray(members) || isFields(members) ? pairsOf(members) : [];
+  if (!isCounted) scope.budget.spend(STEPS_IN_AN_INSTANCE * pairs.length);
+  const instanceOf = (key: Value, value: Value): Instance => ({
+    key,
+    scope: bind(scope, [isCounted ? ['count', { index: key }] : ['each', { key, value }]]),
+  });
+  const sure = pairs.map(([key, value]) => instanceOf(key, value));
+  const doubt = firstUnknown([
+    written,
+    members === undefined ? new Unknown('a count or for_each that fails') : members,
+  ]);
+  if (!doubt) return { sure };
+  return { sure, doubt, ...(sure.length === 0 && { standIn: instanceOf(isCounted ? 0 : doubt, doubt) }) };
+}
+
+/** What a reference to the block gives: its one instance, or a list or a map of them. */
+export function referenceTo(block: Fields, { sure, doubt }: Instances, valueFor: (instance: Instance) => Value): Value {
+  if (block.for_each === undefined) {
+    const values = sure.map(valueFor);
+    return doubt ?? (block.count === undefined ? (values[0] ?? null) : values);
+  }
+  const byKey = Object.fromEntries(sure.map((instance) => [textOf(instance.key), valueFor(instance)]));
+  return doubt ? new PartlyKnown(doubt.what, byKey) : byKey;
 }

@@ -1,223 +1,202 @@
 import {
+  asFields,
   asFlag,
+  asInteger,
   asList,
-  asNumber,
   asText,
-  bounded,
-  type Fields,
-  firstUnknown,
-  isFields,
-  itemsOf,
+  checkedNumber,
   Mistake,
-  Unknown,
-  type Value,
-} from '../value.ts';
-import { applyOperator, callFunction, sets } from './functions.ts';
-import { parseTemplate, type Syntax } from './syntax.ts';
+  orUnknown,
+  settled,
+  unlessMistaken,
+} from '../operands.ts';
+import { firstUnknown, isFields, knownPartOf, ownField, PartlyKnown, Unknown, type Value } from '../value.ts';
+import { holdTheSame, kindOf, marked, pairsOf, unify } from './conversion.ts';
+import { callFunction } from './functions/index.ts';
+import { applyOperator } from './operators.ts';
+import { bind, type Scope } from './scope.ts';
+import type { Expression, Loop } from './syntax.ts';
 
-export interface Scope {
-  /** `each`, `count` and iterators. */
-  readonly names: ReadonlyMap<string, Value>;
-  /** A variable, local or resource, with the number of the path's parts that name it. */
-  readonly resolve: (path: readonly string[]) => Promise<[Value, number]>;
-  readonly templates: Map<string, Syntax[] | undefined>;
-  /** Resources by their values. An attribute that one does not set is computed, not wrong. */
-  readonly resources: WeakMap<Fields, string>;
-  /** Inside quotes, where a backslash escapes. */
-  readonly quoted?: boolean;
-}
+type Of<Kind extends Expression['kind']> = Extract<Expression, { kind: Kind }>;
 
 const SPLAT_ITEM = '*';
 
-export function bind(scope: Scope, names: Readonly<Record<string, Value>>): Scope {
-  return { ...scope, names: new Map([...scope.names, ...Object.entries(names)]) };
-}
-
-/** Keys and values, as `for` and `for_each` see them. */
-export function pairsOf(collection: Value): [Value, Value][] {
-  if (isFields(collection)) return Object.entries(collection).sort(([a], [b]) => (a < b ? -1 : 1));
-  const items = asList(collection);
-  return items.map((item, index) => [sets.has(items) ? item : index, item]);
-}
-
-async function inTurn<T>(items: readonly T[], work: (item: T) => Promise<Value>): Promise<Value[]> {
-  const values: Value[] = [];
-  for (const item of items) values.push(await work(item));
-  return values;
-}
-
-async function unlessMistaken(work: Promise<Value>): Promise<Value | undefined> {
-  try {
-    return await work;
-  } catch (error) {
-    if (error instanceof Mistake) return undefined;
-    throw error;
+function memberOf(owner: Value, key: Value): Value {
+  if (owner instanceof PartlyKnown && isFields(owner.known)) {
+    const name = asText(key);
+    const found = ownField(owner.known, name);
+    if (found !== undefined) return found;
+    if (owner.otherKeys?.includes(name) === false) throw new Mistake();
+    return new Unknown(`${owner.what}.${name}`);
   }
+  if (kindOf(owner) === 'set') return new Unknown('a position in a set');
+  const found = Array.isArray(owner) ? owner[asInteger(key)] : ownField(asFields(owner), asText(key));
+  if (found === undefined) throw new Mistake();
+  return found;
 }
 
-function step(owner: Value, key: Value, scope: Scope): Value {
-  const unknown = firstUnknown([owner, key]);
-  if (unknown) return unknown;
-  const found = Array.isArray(owner)
-    ? owner[asNumber(key)]
-    : isFields(owner) && Object.hasOwn(owner, asText(key))
-      ? owner[asText(key)]
-      : undefined;
-  if (found !== undefined) return found;
-  if (isFields(owner) && scope.resources.has(owner))
-    return new Unknown(`${scope.resources.get(owner)}.${asText(key)}`, owner);
-  throw new Mistake();
+/** The value of the first argument of `try` that does not fail. Undefined if all do. */
+function attempt(candidates: readonly Expression[], scope: Scope): Value | undefined {
+  for (const candidate of candidates) {
+    const doubts: string[] = [];
+    const value = unlessMistaken(() => evaluate(candidate, { ...scope, mightFail: (what) => doubts.push(what) }));
+    if (value === undefined) continue;
+    const [doubt] = doubts;
+    return doubt === undefined || knownPartOf(value) instanceof Unknown ? value : new Unknown(doubt);
+  }
+  return undefined;
 }
 
-const unquote = (text: string): string =>
-  text.replace(/\\(u[\da-f]{4}|.)/gi, (_, code: string) =>
-    code.length > 1
-      ? String.fromCharCode(Number.parseInt(code.slice(1), 16))
-      : ({ n: '\n', t: '\t', r: '\r' }[code] ?? code),
+function call({ name, args, spreads }: Of<'call'>, scope: Scope): Value {
+  if (name === 'try' || name === 'can') {
+    const value = spreads ? new Unknown(`${name}()`) : attempt(args, scope);
+    if (name === 'can') return value !== undefined && (firstUnknown([knownPartOf(value)]) ?? true);
+    return value instanceof Unknown ? value : settled(value);
+  }
+  const values = args.map((arg) => evaluate(arg, scope));
+  return callFunction(name, spreads ? [...values.slice(0, -1), ...asList(values.at(-1))] : values, scope);
+}
+
+/** What is sure of a value that is one of two: `{a = 1, b = 2}` or `{a = 1}` has `a`, and may have `b`. */
+function eitherOf(a: Value, b: Value, what: string, scope: Scope): Value {
+  if (kindOf(a) === kindOf(b) && holdTheSame(a, b, scope.budget) === true) return a;
+  if (Array.isArray(a) && Array.isArray(b)) return new PartlyKnown(what, []);
+  if (!isFields(a) || !isFields(b)) return new Unknown(what);
+  const keys = [...new Set([...Object.keys(a), ...Object.keys(b)])];
+  const inBoth = (key: string): boolean => Object.hasOwn(a, key) && Object.hasOwn(b, key);
+  const known = Object.fromEntries(
+    keys.filter(inBoth).map((key) => [key, eitherOf(a[key] ?? null, b[key] ?? null, what, scope)]),
   );
-const unescapeMarkers = (text: string): string => text.replace(/([$%])\1\{/g, '$1{');
-
-function literal({ meta }: Syntax, scope: Scope): Value {
-  if (meta.type === 'string') return unescapeMarkers(scope.quoted ? unquote(meta.value) : meta.value);
-  return meta.type === 'number' ? Number(meta.value) : meta.type === 'bool' ? meta.value === 'true' : null;
+  const others = keys.filter((key) => !inBoth(key));
+  return others.length > 0 ? new PartlyKnown(what, known, others) : marked(known, kindOf(a));
 }
 
-async function join(parts: readonly Syntax[], scope: Scope): Promise<Value> {
-  const values = await inTurn(parts, (part) => evaluate(part, scope));
-  return firstUnknown(values) ?? bounded(values.map(asText).join(''));
-}
-
-async function traverse({ type, meta, children: [source] }: Syntax, scope: Scope): Promise<Value> {
-  const path = meta.traversal.map(({ segment }) => (segment.startsWith('"') ? unquote(segment.slice(1, -1)) : segment));
-  const named = scope.names.get(path[0] ?? '');
-  const [start, used]: [Value, number] =
-    type === 'relativeTraversal'
-      ? [await evaluate(source, scope), 0]
-      : named === undefined
-        ? await scope.resolve(path)
-        : [named, 1];
-  return path.slice(used).reduce<Value>((owner, key) => step(owner, key, scope), start);
-}
-
-async function call({ meta, children }: Syntax, scope: Scope): Promise<Value> {
-  if (meta.name === 'try' || meta.name === 'can') {
-    for (const candidate of children) {
-      const value = await unlessMistaken(evaluate(candidate, scope));
-      if (value !== undefined) return meta.name === 'try' || value instanceof Unknown ? value : true;
-    }
-    if (meta.name === 'can') return false;
-    throw new Mistake();
+/** The branch that is not taken may fail, but its type counts: `true ? 1 : "a"` is "1". */
+function choose({ test, yes, no }: Of<'conditional'>, scope: Scope): Value {
+  const condition = evaluate(test, scope);
+  const aside = (branch: Expression) => unlessMistaken(() => evaluate(branch, { ...scope, mightFail: undefined }));
+  if (condition instanceof Unknown) {
+    const [a, b] = [aside(yes), aside(no)];
+    const both = a === undefined || b === undefined ? condition : orUnknown(() => unify([a, b], scope.budget));
+    if (!Array.isArray(both)) return new Unknown(condition.what);
+    return eitherOf(both[0] ?? null, both[1] ?? null, condition.what, scope);
   }
-  const args = await inTurn(children, (child) => evaluate(child, scope));
-  const spread = meta.expandedFinalArgument === true && !firstUnknown(args.slice(-1));
-  return callFunction(meta.name, spread ? [...args.slice(0, -1), ...asList(args.at(-1))] : args);
+  const [taken, other] = asFlag(condition) ? [yes, no] : [no, yes];
+  const value = evaluate(taken, scope);
+  const passedOver = aside(other) ?? null;
+  const both = orUnknown(() => unify([value, passedOver], scope.budget));
+  // Terraform fails if the two have no common type, and a null, an empty list or an unknown value hides its own.
+  const showsType = (result: Value, branch: Expression): boolean =>
+    typeof result !== 'object' || branch.kind === 'constant';
+  if (!Array.isArray(both) || !showsType(value, taken) || !showsType(passedOver, other))
+    scope.mightFail?.('a condition whose results may differ in type');
+  return Array.isArray(both) ? (both[0] ?? null) : value;
 }
 
-async function loop({ meta, children: [over, ...rest] }: Syntax, outer: Scope): Promise<Value> {
-  const collection = await evaluate(over, outer);
-  if (collection instanceof Unknown) return collection;
-  const [keySyntax, valueSyntax, condition] = meta.keyExpression ? rest : [undefined, ...rest];
+/** `false && X` is false. If X fails, only newer versions of Terraform overlook that. */
+function decide({ name, args }: Of<'operator'>, scope: Scope): Value {
+  const decisive = name === 'logicalOr';
+  const flags = args.map((arg) => unlessMistaken(() => orUnknown(() => asFlag(evaluate(arg, scope)))));
+  if (flags.includes(decisive)) {
+    if (flags.includes(undefined)) scope.mightFail?.('an operand that fails');
+    return decisive;
+  }
+  return firstUnknown(flags) ?? (flags.includes(undefined) ? new Unknown('an operand that fails') : !decisive);
+}
+
+/** A member whose condition or key is unknown is left out, and the result is then only partly known. */
+function loop({ over, keyName, valueName, key, value, condition, isGrouped }: Loop, outer: Scope): Value {
+  const source = evaluate(over, outer);
+  const known = knownPartOf(source);
+  const collection = Array.isArray(known) ? known : asFields(known);
+  let doubt = firstUnknown([source]);
+  const unknownPosition = Array.isArray(collection) && kindOf(collection) !== 'set' ? doubt : undefined;
   const made: [string, Value][] = [];
-  for (const [key, item] of pairsOf(collection)) {
-    const scope = bind(outer, { [meta.keyVar]: key, [meta.valVar]: item });
-    const wanted = condition ? await evaluate(condition, scope) : true;
-    if (wanted instanceof Unknown) return wanted;
-    if (!asFlag(wanted)) continue;
-    const name = keySyntax ? await evaluate(keySyntax, scope) : '';
-    if (name instanceof Unknown) return name;
-    made.push([asText(name), await evaluate(valueSyntax, scope)]);
+  outer.budget.spendOnMembers(collection);
+  for (const [index, item] of pairsOf(collection)) {
+    const scope = bind(outer, [
+      [keyName, unknownPosition ?? index],
+      [valueName, item],
+    ]);
+    const isWanted = condition ? orUnknown(() => asFlag(evaluate(condition, scope))) : true;
+    const name = isWanted === true && key ? orUnknown(() => asText(evaluate(key, scope))) : '';
+    doubt ??= firstUnknown([isWanted, name]);
+    if (isWanted === true && typeof name === 'string') made.push([name, evaluate(value, scope)]);
   }
-  if (!keySyntax) return made.map(([, value]) => value);
-  const groupOf = (name: string): Value[] => made.filter(([other]) => other === name).map(([, value]) => value);
-  return Object.fromEntries(made.map(([name, value]) => [name, meta.groupedValue ? groupOf(name) : value]));
+  if (doubt) outer.mightFail?.(doubt.what);
+  // Terraform tries the condition even where there is no member.
+  if (condition && Object.keys(collection).length === 0) outer.mightFail?.('a condition on no member');
+  if (doubt && isGrouped) return doubt;
+  const result = key ? objectOf(made, isGrouped) : made.map(([, item]) => item);
+  return doubt ? new PartlyKnown(doubt.what, result) : result;
 }
 
-/** An object's keys and values alternate. A key with nothing inside is a bare word. */
-export async function membersOf(
-  { children }: Syntax,
-  scope: Scope,
-): Promise<{ key: Value; syntax: Syntax | undefined }[]> {
-  const keys = children.filter((_, index) => index % 2 === 0);
-  const names = await inTurn(keys, async (key) => (key.children.length === 0 ? key.source : evaluate(key, scope)));
-  return names.map((key, index) => ({ key, syntax: children[index * 2 + 1] }));
+function objectOf(made: readonly [string, Value][], isGrouped: boolean) {
+  const groups = new Map<string, Value[]>();
+  for (const [name, item] of made) {
+    if (!groups.has(name)) groups.set(name, []);
+    groups.get(name)?.push(item);
+  }
+  if (!isGrouped && groups.size < made.length) throw new Mistake();
+  return Object.fromEntries<Value>(isGrouped ? groups : made);
 }
 
-async function object(syntax: Syntax, scope: Scope): Promise<Value> {
-  const members = await membersOf(syntax, scope);
-  const values = await inTurn(members, (member) => evaluate(member.syntax, scope));
-  return (
-    firstUnknown(members.map(({ key }) => key)) ??
-    Object.fromEntries(members.map(({ key }, index) => [asText(key), values[index] ?? null]))
-  );
+function splat({ of, each }: Of<'splat'>, scope: Scope): Value {
+  const source = evaluate(of, scope);
+  const items = source === null ? [] : isFields(knownPartOf(source)) ? [source] : [settled(source)].flat();
+  if (items.length === 0 && kindOf(source)) scope.mightFail?.('an attribute of no member');
+  const values = items.map((item) => evaluate(each, bind(scope, [[SPLAT_ITEM, item]])));
+  return marked(values, Array.isArray(source) && kindOf(source) ? 'list' : undefined);
 }
 
-async function operate({ meta: { operator }, children: [left, right] }: Syntax, scope: Scope): Promise<Value> {
-  const first = await evaluate(left, scope);
-  const settled = (operator === 'logicalAnd' && first === false) || (operator === 'logicalOr' && first === true);
-  return applyOperator(operator, right && !settled ? [first, await evaluate(right, scope)] : [first]);
-}
-
-export async function evaluate(syntax: Syntax | undefined, scope: Scope): Promise<Value> {
-  if (!syntax) throw new Mistake();
-  const { children, meta } = syntax;
-  const [first, second, third] = children;
-  switch (syntax.type) {
-    case 'literalValue':
-      return literal(syntax, scope);
-    case 'template':
-      return join(children, {
-        ...scope,
-        quoted: meta.value.startsWith('"') || (!meta.value.startsWith('<<') && scope.quoted),
-      });
-    case 'scopeTraversal':
-    case 'relativeTraversal':
-      return traverse(syntax, scope);
-    case 'index':
-      return step(await evaluate(first, scope), await evaluate(second, scope), scope);
-    case 'splat': {
-      const source = await evaluate(first, scope);
-      return (
-        firstUnknown([source]) ??
-        inTurn(itemsOf(source), (item) => evaluate(second, bind(scope, { [SPLAT_ITEM]: item })))
-      );
+function workOut(expression: Expression, scope: Scope): Value {
+  switch (expression.kind) {
+    case 'constant':
+      return typeof expression.value === 'number' ? checkedNumber(expression.value) : expression.value;
+    case 'template': {
+      const texts = expression.parts.map((part) => asText(evaluate(part, scope)));
+      scope.budget.spendOnText(texts.reduce((sum, { length }) => sum + length, 0));
+      return texts.join('').normalize();
     }
-    case 'conditional': {
-      const condition = await evaluate(first, scope);
-      return firstUnknown([condition]) ?? evaluate(asFlag(condition) ? second : third, scope);
-    }
-    case 'unaryOp':
-    case 'binaryOp':
-      return operate(syntax, scope);
-    case 'function':
-      return call(syntax, scope);
-    case 'for':
-      return loop(syntax, scope);
     case 'tuple':
-      return inTurn(children, (child) => evaluate(child, scope));
+      return expression.parts.map((part) => evaluate(part, scope));
     case 'object':
-      return object(syntax, scope);
-    default:
-      return first ? evaluate(first, scope) : (scope.names.get(SPLAT_ITEM) ?? new Unknown(syntax.source));
+      return Object.fromEntries(
+        expression.members.map(([key, value]) => [asText(evaluate(key, scope)), evaluate(value, scope)]),
+      );
+    case 'reference': {
+      const { path } = expression;
+      const named = scope.names.get(path[0] ?? '');
+      const [start, used] = named === undefined ? scope.resolve(path) : [named, 1];
+      return path.slice(used).reduce(memberOf, start);
+    }
+    case 'index':
+      return memberOf(evaluate(expression.of, scope), evaluate(expression.key, scope));
+    case 'splat':
+      return splat(expression, scope);
+    case 'splat-item':
+      return scope.names.get(SPLAT_ITEM) ?? null;
+    case 'conditional':
+      return choose(expression, scope);
+    case 'operator': {
+      const { name, args } = expression;
+      if (name === 'logicalAnd' || name === 'logicalOr') return decide(expression, scope);
+      const operands = args.map((arg) => evaluate(arg, scope));
+      return applyOperator(name, operands, scope.budget);
+    }
+    case 'call':
+      return call(expression, scope);
+    case 'for':
+      return loop(expression, scope);
+    case 'unread':
+      return new Unknown(expression.what);
   }
 }
 
-export async function templateOf(text: string, { templates }: Scope): Promise<Syntax[] | undefined> {
-  if (!templates.has(text)) templates.set(text, await parseTemplate(text));
-  return templates.get(text);
-}
-
-/** A string of the JSON form. One that is a single expression has that expression's type. */
-export async function evaluateText(text: string, scope: Scope): Promise<Value> {
-  if (!/[$%]\{/.test(text)) return text;
-  const parts = await templateOf(text, scope);
-  const within = { ...scope, quoted: false };
-  const value = parts && (await unlessMistaken(parts.length === 1 ? evaluate(parts[0], within) : join(parts, within)));
-  return value === undefined
-    ? new Unknown(
-        text
-          .replace(/^\$\{(.*)\}$/s, '$1')
-          .replace(/\s+/g, ' ')
-          .slice(0, 100),
-      )
-    : value;
+/** The value that Terraform would arrive at, or an unknown one. It throws a Mistake only where Terraform would fail. */
+export function evaluate(expression: Expression, scope: Scope): Value {
+  scope.budget.spend(2);
+  const value = orUnknown(() => workOut(expression, scope));
+  if (value instanceof Unknown && !(value instanceof PartlyKnown)) scope.mightFail?.(value.what);
+  return value;
 }

@@ -1,6 +1,7 @@
+import { type Found, remark } from '../draft.ts';
 import { Settings } from '../settings.ts';
 import { type Fields, fieldsOf, isFields, itemsOf, mapFields, textOf, Unknown, type Value } from '../value.ts';
-import { type Found, fromResource, type Resource } from './resources.ts';
+import { fromResources, isOfInterest, type Resource } from './resources.ts';
 
 export function isPlanOrState(document: Value): boolean {
   const { format_version, terraform_version } = fieldsOf(document);
@@ -24,21 +25,71 @@ function storedResources(resources: Value | undefined): Fields[] {
         index: fieldsOf(instance).index_key ?? null,
         deposed_key: fieldsOf(instance).deposed ?? null,
         values: fieldsOf(instance).attributes ?? {},
+        sensitive_values: marksOf(fieldsOf(instance).sensitive_attributes),
       }));
     });
 }
 
 /** The blocks of a plan's configuration, by their address without any index. */
-function configured(module: Value | undefined, prefix = ''): [string, Fields][] {
+function configured(module: Value | undefined, prefix = '', isRemote = false): [string, Fields][] {
   const { resources, module_calls } = fieldsOf(module);
   return [
     ...itemsOf(resources)
       .filter(isFields)
-      .map((block): [string, Fields] => [prefix + textOf(block.address), block]),
-    ...Object.entries(fieldsOf(module_calls)).flatMap(([name, call]) =>
-      configured(fieldsOf(call).module, `${prefix}module.${name}.`),
-    ),
+      .map((block): [string, Fields] => [prefix + textOf(block.address), { ...block, isRemote }]),
+    ...Object.entries(fieldsOf(module_calls)).flatMap(([name, call]) => {
+      const { module: inner, source } = fieldsOf(call);
+      return configured(inner, `${prefix}module.${name}.`, isRemote || !textOf(source).startsWith('.'));
+    }),
   ];
+}
+
+const SENSITIVE = new Unknown('a sensitive value');
+
+/** `marks` has the shape of the value, with `true` for what is sensitive. */
+function withoutSecrets(value: Value, marks: Value | undefined): Value {
+  if (marks === true) return value === null ? null : SENSITIVE;
+  if (Array.isArray(value)) return value.map((item, at) => withoutSecrets(item, itemsOf(marks)[at]));
+  return isFields(value) && isFields(marks) ? mapFields(value, (item, key) => withoutSecrets(item, marks[key])) : value;
+}
+
+/** A state file lists the paths of what is sensitive. */
+function marksOf(paths: Value | undefined): Fields {
+  return Object.fromEntries(itemsOf(paths).map((path) => [textOf(fieldsOf(itemsOf(path)[0]).value), true]));
+}
+
+/**
+ * A provider's settings in a plan. It holds a constant, or else only the names that an expression refers to. A lone
+ * `var.aws_region` is taken for the `region` itself, and `assumed` is told so.
+ */
+function providerOf(plan: Fields, key: string, assumed: Set<string>): Value | undefined {
+  const { provider_config, root_module } = fieldsOf(plan.configuration);
+  const configs = fieldsOf(provider_config);
+  const name = key.split(':').at(-1) ?? '';
+  // Before Terraform 1.2, a plan did not say which provider a module was passed.
+  if (!configs[key] && Object.keys(configs).filter((other) => other.split(/[:.]/).includes(name)).length > 1)
+    return new Unknown(`the provider ${name}`);
+  const { expressions, module_address } = fieldsOf(configs[key] ?? configs[name]);
+  const settle = (expression: Value, setting: string): Value => {
+    if (Array.isArray(expression)) return expression.map((block) => mapFields(fieldsOf(block), settle));
+    const { constant_value, references } = fieldsOf(expression);
+    if (references === undefined) return constant_value ?? null;
+    const [reference, ...more] = itemsOf(references).map(textOf);
+    const variable = reference?.replace(/^var\./, '') ?? '';
+    const isPlain =
+      !module_address &&
+      more.length === 0 &&
+      new RegExp(`(^|_)${setting.replace(/_id$|\W/g, '')}(_id)?$`).test(variable);
+    const value = fieldsOf(fieldsOf(plan.variables)[variable]).value;
+    if (fieldsOf(fieldsOf(fieldsOf(root_module).variables)[variable]).sensitive) return SENSITIVE;
+    if (!isPlain || value === undefined) return new Unknown(`${reference}, in the provider`);
+    if (/^(region|zone|project|subscription_id)$/.test(setting))
+      assumed.add(
+        `its ${setting} refers to ${reference}, and is taken to be just that: a plan does not hold the expression`,
+      );
+    return value;
+  };
+  return expressions === undefined ? undefined : mapFields(fieldsOf(expressions), settle);
 }
 
 /**
@@ -55,7 +106,7 @@ function withUnknowns(
     const references = itemsOf(fieldsOf(written).references);
     return written === undefined
       ? null
-      : new Unknown(`${textOf(references[0]) || 'a value'}, known after apply`, owner(references));
+      : new Unknown(`${textOf(references[0]) || 'a value'}, known after apply`, { owner: owner(references) });
   }
   if (Array.isArray(unknown))
     return unknown.map((item, index) =>
@@ -71,53 +122,54 @@ function withUnknowns(
   };
 }
 
-const unindexed = (address: Value | undefined): string => textOf(address).replace(/\[[^\]]*\]/g, '');
+const unindexed = (address: Value | undefined): string => textOf(address).replace(/\[("(\\.|[^"\\])*"|\d+)\]/g, '');
 
 /** `terraform show -json` of a plan or a state, or a state file itself. */
 export function fromPlanOrState(document: Value): Found[] {
-  const { planned_values, values, resources, resource_changes, configuration, variables } = fieldsOf(document);
-  const listed = [...shownResources(fieldsOf(planned_values ?? values).root_module), ...storedResources(resources)];
-  const blocks = new Map(configured(fieldsOf(configuration).root_module));
+  const plan = fieldsOf(document);
+  const blocks = new Map(configured(fieldsOf(plan.configuration).root_module));
   const changes = new Map(
-    itemsOf(resource_changes)
+    itemsOf(plan.resource_changes)
       .filter(isFields)
       .filter(({ deposed }) => !deposed)
       .map(({ address, change }) => [address, fieldsOf(change)]),
   );
-
-  function providerOf(key: string): Settings {
-    const { expressions } = fieldsOf(fieldsOf(fieldsOf(configuration).provider_config)[key]);
-    return new Settings(
-      mapFields(fieldsOf(expressions), (expression) => {
-        const { constant_value, references } = fieldsOf(expression);
-        const variable = /^var\.(.*)/.exec(textOf(itemsOf(references)[0]))?.[1] ?? '';
-        return constant_value ?? fieldsOf(fieldsOf(variables)[variable]).value ?? null;
-      }),
-    );
-  }
-
-  const all = listed
+  const listed = [
+    ...shownResources(fieldsOf(plan.planned_values ?? plan.values).root_module),
+    ...storedResources(plan.resources),
+  ]
     // A deposed object has been replaced, and the next apply destroys it.
-    .filter(({ mode, deposed_key }) => mode !== 'data' && !deposed_key)
-    .map((resource): Resource => {
-      const address = unindexed(resource.address);
-      const [type, name] = [textOf(resource.type), textOf(resource.name)];
-      const block = blocks.get(address);
-      const module = address.slice(0, -`${type}.${name}`.length);
-      const owner = (references: Value[]): Fields | undefined => {
-        const candidates = listed.filter((other) =>
-          references.some((reference) => module + textOf(reference) === unindexed(other.address)),
-        );
-        return candidates.length === 1 ? fieldsOf(candidates[0]?.values) : undefined;
-      };
-      const filled = withUnknowns(
-        resource.values,
-        changes.get(resource.address)?.after_unknown,
-        block?.expressions,
-        owner,
-      );
-      const provider = providerOf(textOf(block?.provider_config_key).split(':').at(-1) || (type.split('_')[0] ?? ''));
-      return { type, name: textOf(resource.index) || name, address, values: fieldsOf(filled), provider };
-    });
-  return all.flatMap((resource) => fromResource(resource, all));
+    .filter(({ mode, deposed_key }) => mode !== 'data' && !deposed_key);
+
+  // Each resource's values are filled in below, since they may refer to each other. Undefined where there are several.
+  const filled = listed.map((): Record<string, Value> => ({}));
+  const byAddress = new Map<string, Fields | undefined>();
+  for (const [at, { address }] of listed.entries()) {
+    const block = textOf(address).replace(/\[[^[]*\]$/, '');
+    byAddress.set(block, byAddress.has(block) ? undefined : filled[at]).set(textOf(address), filled[at]);
+  }
+  const assumed = new Map<string, Set<string>>();
+  const all = listed.map((resource, at): Resource => {
+    const address = unindexed(resource.address);
+    const [type, name] = [textOf(resource.type), textOf(resource.name)];
+    const block = blocks.get(address);
+    const module = textOf(resource.address).slice(0, textOf(resource.address).lastIndexOf(`${type}.${name}`));
+    const owner = (references: Value[]): Fields | undefined => {
+      const owners = new Set(references.map((reference) => byAddress.get(module + textOf(reference))).filter(isFields));
+      return owners.size === 1 ? [...owners][0] : undefined;
+    };
+    const shown = withoutSecrets(resource.values ?? null, resource.sensitive_values);
+    const known = withUnknowns(shown, changes.get(resource.address)?.after_unknown, block?.expressions, owner);
+    const key = textOf(block?.provider_config_key) || (type.split('_')[0] ?? '');
+    const notes = assumed.get(key) ?? new Set();
+    const provider = new Settings(isOfInterest(type, fieldsOf(known)) ? providerOf(plan, key, notes) : undefined);
+    assumed.set(key, notes);
+    const values = Object.assign(filled[at] ?? {}, fieldsOf(known));
+    // A state does not say where a module came from.
+    const isRemote = block ? block.isRemote === true : module !== '';
+    return { type, name: textOf(resource.index) || name, address, values, provider, isRemote };
+  });
+  const lines = [...assumed].flatMap(([key, notes]) => [...notes].map((note) => remark(`provider ${key}`, note)));
+  const isApplied = plan.planned_values === undefined;
+  return [...fromResources(all).map((found) => ({ ...found, isApplied })), ...lines];
 }
