@@ -15,6 +15,7 @@ const PARTS: Record<string, () => Promise<(settings: Settings) => AsyncIterable<
   scale: async () => (await import('./scale.ts')).scale,
   sweep: async () => (await import('./scale.ts')).sweeping,
   load: async () => (await import('./load.ts')).load,
+  import: async () => (await import('./import.ts')).importing,
   cost: async () => (await import('./cost.ts')).cost,
   estimate: async () => (await import('./estimate.ts')).estimate,
   chart: async () => (await import('./chart.ts')).chart,

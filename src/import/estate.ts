@@ -28,6 +28,7 @@ export interface ImportOptions {
   readonly varFiles?: readonly string[];
 }
 
+const GIVE = 'To give values to the variables or parameters that have none, add: --var-file FILE';
 const SETTLE =
   'What Terraform has applied would settle this: terraform show -json > state.json && noderoll import state.json';
 const MATCH =
@@ -66,6 +67,9 @@ export async function importEstate(path: string, options: ImportOptions = {}): P
   const open = pools.filter(({ draft }) => [...draft.report].some((line) => line.startsWith('unresolved: ')));
   const advice = [
     ...new Set(pools.flatMap(adviceFor)),
+    ...(open.some(({ draft }) => [...draft.report].some((line) => /\((var\.\w+|parameters\('\w+'\))\)/.test(line)))
+      ? [GIVE]
+      : []),
     ...(open.some(({ block, isApplied }) => block && !isApplied) ? [SETTLE] : []),
     ...(open.length > 0 ? [MATCH] : []),
   ];

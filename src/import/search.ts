@@ -150,7 +150,7 @@ async function searchFolder(folder: string, search: Search): Promise<Found[]> {
     }
   }
   const all = [...found, ...fromDocuments(documents, labelOf(folder))];
-  return all.length > 0
+  return all.length > 0 || isModule
     ? all
     : [remark(basename(folder), 'the folders inside it are not searched; name the one that holds the pools')];
 }

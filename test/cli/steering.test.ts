@@ -195,6 +195,42 @@ describe.skipIf(!realServers).concurrent('on moto and a real API server,', { tim
     expect((await cli('plan', 'shop-workers', '--refresh', '--json')).json.timedBy).toBe(started.json.rollout);
   });
 
+  it('init --from takes the names from the account and the policies from the files', async ({ expect }) => {
+    const generated = 'quay-20270101120000000000000001';
+    for (const name of [generated, 'quay-by-hand'])
+      await estate.pool(name, { size: 1, zones: 1, tags: { team: 'quay' } });
+    const cli = workspace(undefined, estate.env);
+    const refresh = 'instance_refresh {\npreferences { min_healthy_percentage = var.least }\n}';
+    const group = (label, name) => `resource "aws_autoscaling_group" "${label}" {\n${name}\n${refresh}\n}\n`;
+    cli.write(
+      'main.tf',
+      `variable "least" {}\n${group('a', 'name_prefix = "quay-"')}${group('b', 'name = "not-applied"')}`,
+    );
+    cli.write('a.tfvars', 'least = 10');
+    cli.write('b.tfvars', 'least = 75');
+    const { json, stderr } = await cli(
+      'init',
+      'aws',
+      '--tag',
+      'team=quay',
+      '--from',
+      '.',
+      '--var-file',
+      'a.tfvars',
+      '--var-file',
+      'b.tfvars',
+      '--json',
+    );
+    expect([json.unmatched, stderr]).toEqual([
+      { inCloud: ['quay-by-hand'], inFiles: ['not-applied'] },
+      expect.stringContaining('quay-by-hand: not matched'),
+    ]);
+    expect((await cli('validate', '--json')).json.pools).toMatchObject({
+      [generated]: { maxSurge: 0, maxUnavailable: '25%' },
+      'quay-by-hand': { maxSurge: 1, maxUnavailable: 0 },
+    });
+  });
+
   it('empty-version: starts nothing, and a copy of a quarantined version stays quarantined', async ({ expect }) => {
     const pool = await estate.pool('copies', {
       size: 1,

@@ -1,5 +1,5 @@
 import { IGNORED, REMEDIES } from '../advice.ts';
-import { Draft, percent, seconds } from '../draft.ts';
+import { Draft, percent, remark, seconds } from '../draft.ts';
 import { type Follow, Settings } from '../settings.ts';
 import { textOf, Unknown, type Value } from '../value.ts';
 import { warnOfAksChannels, warnOfControlPlane } from './dangers.ts';
@@ -149,7 +149,11 @@ export function agentPool(given: Settings, place: AzurePlace): Draft {
 export function aksCluster(cluster: Settings, place: AzurePlace): Draft[] {
   const resourceGroup = cluster.raw(['resource_group_name', 'resource_group']) ?? place.resourceGroup;
   const within = { ...place, resourceGroup, cluster: cluster.raw('name'), clusterId: idOf(cluster) };
-  const pools = cluster.known ? cluster.blocks(['default_node_pool', 'agent_pool_profiles']) : [cluster];
+  const pools = cluster.known
+    ? cluster.blocks(['default_node_pool', 'agent_pool_profile', 'agent_pool_profiles'])
+    : [cluster];
+  if (pools.length === 0)
+    return [remark(textOf(cluster.raw('name')) || place.label, 'an AKS cluster that declares no pool itself').draft];
   const drafts = pools.map((pool) => agentPool(pool, within));
   for (const draft of drafts) warnOfAksChannels(cluster, draft);
   return drafts;

@@ -148,7 +148,11 @@ function readBlueGreen(upgrade: Settings, draft: Draft): void {
 function readUpgrade(owner: Settings, draft: Draft, fromApi: boolean): boolean {
   const nested = owner.has('upgrade_settings');
   const upgrade = nested ? owner.block('upgrade_settings') : owner;
-  const strategy = upgrade.text('strategy', upgrade.has('blue_green') ? 'BLUE_GREEN' : 'SURGE')?.toUpperCase();
+  // GKE gives a pool whose machines are queued for, or last a few days, a strategy of its own.
+  const isShortLived =
+    owner.block('queued_provisioning').flag('enabled') || owner.block(['node_config', 'config']).flag('flex_start');
+  const usual = upgrade.has('blue_green') ? 'BLUE_GREEN' : isShortLived ? 'SHORT_LIVED' : 'SURGE';
+  const strategy = upgrade.text('strategy', usual)?.toUpperCase();
   const surge = upgrade.has('surge') ? upgrade.block('surge') : upgrade;
   const [most, away] = [
     ['max_surge', 'max'],

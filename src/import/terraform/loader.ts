@@ -39,6 +39,8 @@ export class Loader {
   readonly folders = new Folders();
   /** By the file's path from the root. */
   readonly unread = new Map<string, string>();
+  /** By their text: `terraform init` makes a copy of a module for each call of it. */
+  readonly #parsed = new Map<string, Fields>();
   readonly #declared = new Map<string, Declarations | undefined>();
 
   constructor(root: string, budget: Budget) {
@@ -51,9 +53,11 @@ export class Loader {
   /** A file in either of Terraform's forms. */
   async parse(text: string, path: string): Promise<Fields> {
     this.budget.spend(STEPS_IN_A_FILE);
-    if (!/^\s*\{/.test(text) && !/\.json$/i.test(path)) return parseHcl(text, path, this.budget);
     this.budget.spendOnText(text.length);
-    return fieldsOf(parseJsonDocuments(text, path)[0]);
+    if (/^\s*\{/.test(text) || /\.json$/i.test(path)) return fieldsOf(parseJsonDocuments(text, path)[0]);
+    const contents = this.#parsed.get(text) ?? (await parseHcl(text, path, this.budget));
+    this.#parsed.set(text, contents);
+    return contents;
   }
 
   /** A file that we came upon, and that nobody named. */
@@ -65,7 +69,7 @@ export class Loader {
       return await this.parse(await readImported(path), path);
     } catch (error) {
       if (!(error instanceof Failure) || error instanceof OverBudget) throw error;
-      this.unread.set(name, error.message.replace(`${path}: `, '').replace(`${path}:`, 'line '));
+      this.unread.set(name, error.message.replace(`${path}: `, '').replace(path, name));
       return new Unknown(`${name}, which was not read`);
     }
   }

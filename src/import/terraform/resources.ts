@@ -24,7 +24,7 @@ const INSTANCE_GROUP = /^google_compute_(region_)?instance_group_manager$/;
 const CLUSTERS_AND_POOLS =
   /^(aws_(autoscaling_group|eks_node_group)|azurerm_kubernetes_cluster(_node_pool)?|google_container_(cluster|node_pool))$/;
 const EXTENSION = 'azurerm_virtual_machine_scale_set_extension';
-const AZAPI_POOL = /^Microsoft\.(ContainerService\/managedClusters(\/agentPools)?|Compute\/virtualMachineScaleSets)@/i;
+const AZAPI_POOL = /Microsoft\.(ContainerService\/managedClusters(\/agentPools)?|Compute\/virtualMachineScaleSets)@/i;
 
 /** By type: the attribute that names the pool which it resizes. */
 const RESIZER_TARGETS: Readonly<Record<string, string>> = {
@@ -36,11 +36,11 @@ const RESIZER_TARGETS: Readonly<Record<string, string>> = {
 };
 
 const OPAQUE =
-  /^(aws_cloudformation_stack|azurerm_\w*template_deployment|awscc_(autoscaling_auto_scaling_group|eks_nodegroup))$/;
+  /^(aws_cloudformation_stack|azurerm_(\w*template_deployment|kubernetes_automatic_cluster)|awscc_(autoscaling_auto_scaling_group|eks_nodegroup))$/;
 
 /** `written` is the resource's block, or its values. */
 export function isOfInterest(type: string, written: Fields): boolean {
-  if (type === 'azapi_resource') return AZAPI_POOL.test(textOf(written.type).replace(/\$\{.*/s, '@'));
+  if (type === 'azapi_resource') return AZAPI_POOL.test(textOf(written.type));
   const isPool = [SCALE_SET, INSTANCE_GROUP, CLUSTERS_AND_POOLS, OPAQUE].some((pattern) => pattern.test(type));
   return isPool || type === EXTENSION || Object.hasOwn(RESIZER_TARGETS, type);
 }
@@ -131,7 +131,8 @@ function fromAzapi(resource: Resource, links: Links): Draft[] {
     name,
     ...(decoded instanceof Unknown && { properties: decoded }),
   });
-  const kind = type instanceof Unknown ? undefined : AZAPI_POOL.exec(textOf(type));
+  if (type instanceof Unknown) return [remark(resource.address, `unresolved: its type (${type.what})`).draft];
+  const kind = AZAPI_POOL.exec(textOf(type));
   if (!kind) return [];
   if (kind[2]) return [nodePoolOfAks(settings, parent_id, azurePlace(resource), links)];
   const place = withinParent(azurePlace(resource), parent_id);

@@ -79,7 +79,7 @@ describe('an imported config', () => {
     async (name) => {
       const { yaml } = await importEstate(fileURLToPath(new URL(`../../fixtures/import/${name}`, import.meta.url)));
       for (const mode of ['replace', 'supervise']) {
-        const { pools } = await load(`defaults: {mode: ${mode}}\n${yaml}`);
+        const { pools } = await load(`defaults: {mode: ${mode}}\n${yaml.replaceAll('UNRESOLVED', 'given')}`);
         expect(new Set(pools.map((pool) => `${pool.kind} ${pool.mode}`))).toEqual(new Set([`azure ${mode}`]));
       }
     },
