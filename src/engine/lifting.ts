@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { Failure } from '../ports/failure.ts';
 import type { Site } from '../ports/site.ts';
-import { imageKeys, liftQuarantine, listed, nearest, type PoolRecord, type Quarantine } from '../rollout/index.ts';
+import { afterLifting, imageKeys, listed, nearest, type PoolRecord, type Quarantine } from '../rollout/index.ts';
 import { reportToFleet } from './store/fleet.ts';
 import { readRecord, updateRecord } from './store/records.ts';
 
@@ -75,7 +75,7 @@ export async function lift(
   for (const { site, entries } of found)
     await reportToFleet(
       site,
-      await updateRecord(site, (record) => liftQuarantine(record, entries, by, site.clock.now())),
+      await updateRecord(site, (record) => afterLifting(record, entries, by, site.clock.now())),
     );
   return found.flatMap(({ site, entries }) => entries.map(({ label }) => ({ pool: site.name, revision: label })));
 }

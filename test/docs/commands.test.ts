@@ -1,4 +1,4 @@
-import { copyFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, it, vi } from 'vitest';
 import { parse } from 'yaml';
@@ -117,8 +117,16 @@ describe.skipIf(!moto).concurrent("the docs' command", () => {
     const { event, place, cli, status } = await outdated({}, { name: 'prod-worker', tags: { team: 'shop' } });
     await cli('start workers');
     place.write('event.json', JSON.stringify(event));
+    mkdirSync(place.path('prod'));
+    place.write('prod/main.tf', 'variable "name" {}\nresource "aws_autoscaling_group" "g" { name = var.name }');
+    place.write('prod.tfvars', 'name = "prod-worker"');
     copyFileSync(join(root, 'test/fixtures/import/aws-workers.tf'), place.path('workers.tf'));
-    const values = { ID: (await status()).last.id, 'FILE|DIR': 'workers.tf', 'CLUSTER-worker': 'prod-worker' };
+    const values = {
+      'terraform/prod': place.path('prod'),
+      ID: (await status()).last.id,
+      'FILE|DIR': 'workers.tf',
+      'CLUSTER-worker': 'prod-worker',
+    };
     for (const line of resting) {
       const folder = line.startsWith('init') ? workspace().folder : place.folder;
       const { code, output } = await runHere(folder, argumentsOf(line, values));

@@ -27,6 +27,11 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['rolls out a revision whose quarantine was lifted during a refresh', 1228859, /afresh.*--lift v2/s],
+  ['shuts a provider that it had released just before an abort', 1229411, /released to the provider.*aborted/s],
+  ['waits for displaced pods across a newer revision', 1231084, /only that can make room.*v3 takes over/s],
+  ['does not count on a failed node that a person skipped', 1240371, /cordoned.*skip new-1/s],
+  ['hears the last old node while it is drained', 1242171, /hangs.*old-2 is reclaimed/s],
   ['does not go back and forth between stages for a skipped green node', 1209496, /v3 takes over.*skip new-1/s],
   ['does not succeed while the provider still drains an outdated node', 1204485, /budget allows nothing.*released/s],
   [

@@ -50,5 +50,8 @@ export async function probeNodes(
   if (settled.every(({ id }) => (results.get(id)?.kind ?? 'ok') === 'ok')) {
     for (const { id } of spared) results.set(id, PRESUMED);
   } else await askAll([...spared]);
+  // Silence counts against a node only while another is heard. The last old node may be on its way out, and still answer.
+  if (running.length > 0 && [...results.values()].every(({ kind }) => kind === 'silent'))
+    await askAll(nodes.filter(({ state, id }) => state === 'leaving' && cluster?.nodes.get(id)?.ready).slice(0, 3));
   return results;
 }

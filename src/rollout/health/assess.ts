@@ -106,7 +106,9 @@ export function assess(before: Rollout, observation: Observation): Assessment {
     const isUnproven =
       onTrial && at - (kube?.readySince ?? node.launchedAt ?? 0) < settleMsOf(rollout.policy) && !booted.has(node.id);
     const works =
-      isReadyOld || (role === 'new' ? health === 'healthy' && !kube?.cordoned : reading.kind === 'pass' && !isUnproven);
+      isReadyOld ||
+      (!(onTrial && kube?.cordoned) &&
+        (role === 'new' ? health === 'healthy' : reading.kind === 'pass' && !isUnproven));
     const withdrawn = node.id in rollout.work.drains || kube?.marks.includes('cordon') === true;
     const neverJoined = role === 'unchanged' && observation.cluster !== undefined && !kube;
     const isStillBooting = node.state === 'starting' || (onTrial && history?.wasHealthy === false);

@@ -23,7 +23,7 @@ const WAITS = {
 
 /** A new direction judges its own nodes, and plans its own drains. The ledger and the undo list stay. */
 export function resetForDirection(rollout: Rollout, direction: Direction): Rollout {
-  const { drains, toReplace } = rollout.work;
+  const { drains, toReplace, displaced } = rollout.work;
   const judged = withHealth(rollout, {
     failed: {},
     failures: 0,
@@ -41,7 +41,7 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     drains: {},
     emptied: Object.keys(drains).filter((id) => drains[id]?.drainedAt !== undefined),
     toReplace: direction === 'forward' ? toReplace : [],
-    displaced: undefined,
+    displaced: direction === 'forward' ? displaced : undefined,
     leftForLater: undefined,
     forced: undefined,
     rebalanced: 0,

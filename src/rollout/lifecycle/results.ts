@@ -23,7 +23,7 @@ export function expectLanding(record: PoolRecord, actions: readonly Action[], ti
   if (!record.rollout) return { ...record, pin };
   const { ledger, undo } = record.rollout.work;
   const changesNodes = any('resize', 'replace', 'retire', 'begin', 'revert', 'cancel', 'complete');
-  const changesSettings = any('adjust', 'protect', 'maximum') && record.rollout.lifecycle.stage !== 'close';
+  const changesSettings = any('adjust', 'protect', 'maximum', 'release') && record.rollout.lifecycle.stage !== 'close';
   const rollout = withWork(record.rollout, {
     ledger: changesNodes ? { ...ledger, changedAt: time } : ledger,
     undo: changesSettings ? { ...undo, changedAt: time } : undo,

@@ -3,11 +3,11 @@ import { closedBecause } from '../model/schedule.ts';
 import { withWayOut } from '../model/wording.ts';
 import { guardedPolicy } from '../planner/nodes/control-plane.ts';
 import type { OwnerIntent } from '../revisions/owner-intent.ts';
-import { whyForbidden } from '../revisions/quarantine.ts';
+import { liftQuarantine, whyForbidden } from '../revisions/quarantine.ts';
 import { type Change, log } from '../state/effects.ts';
 import { haltText, isHalted } from '../state/halts.ts';
 import { reflects } from '../state/ledger.ts';
-import type { PoolRecord, Request } from '../state/record.ts';
+import type { PoolRecord, Quarantine, Request } from '../state/record.ts';
 import { goalOf, type Rollout } from '../state/rollout.ts';
 import { type LifecycleEvent, NO_READ } from './events.ts';
 import { nodeToSteer } from './named-nodes.ts';
@@ -28,6 +28,15 @@ function fleetEvents({ lifecycle }: Rollout, pausedBy: string | undefined): Life
 export function inFleet(record: PoolRecord, pausedBy: string | undefined, now: number): PoolRecord {
   const events = record.rollout ? fleetEvents(record.rollout, pausedBy) : [];
   return afterEvents({ record, effects: [] }, events, { now, pool: NO_READ }).record;
+}
+
+/** Lifts a quarantine. A rollout that has taken note of the owner's revision while it was kept out meets it afresh. */
+export function afterLifting(before: PoolRecord, entries: readonly Quarantine[], by: string, now: number): PoolRecord {
+  const { rollout } = before;
+  const record = liftQuarantine(before, entries, by, now);
+  if (!rollout || !entries.some(({ id }) => id === rollout.lifecycle.owner.revision)) return record;
+  const event = { kind: 'owner-changed', revision: goalOf(rollout), readAt: rollout.lifecycle.owner.readAt } as const;
+  return afterEvents({ record, effects: [] }, [event], { now, pool: NO_READ }).record;
 }
 
 function ownerEvents(record: PoolRecord, owner: OwnerIntent, observation: Observation, now: number): LifecycleEvent[] {

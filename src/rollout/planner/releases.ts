@@ -5,6 +5,7 @@ import type { ReleaseView } from '../model/pool.ts';
 import { counted, lasting, listed, withWayOut } from '../model/wording.ts';
 import { type Effect, wake, writePool } from '../state/effects.ts';
 import { awaitsEvidence } from '../state/evidence.ts';
+import { reflects } from '../state/ledger.ts';
 import { isWrongRevision } from '../state/roles.ts';
 import { giveUpCommand, goalOf } from '../state/rollout.ts';
 import type { Work } from '../state/work.ts';
@@ -176,13 +177,24 @@ function advance(given: PlanInput, view: ReleaseView, outdated: readonly Assesse
   return isPointAhead ? atSoakPoint(input, point, total) : atEnd(input, outdated, total);
 }
 
+/** A read from before our last release shows the provider at rest, though it no longer is. */
+function asItMayBe(view: ReleaseView, { pool, readAt, rollout }: PlanInput): ReleaseView {
+  return { ...view, atRest: view.atRest && reflects(pool, readAt, rollout.work.undo.changedAt) };
+}
+
 export function releasePlanner(view: ReleaseView): Planner {
   return {
     advance(input) {
       const outdated = input.nodes.filter((one) => isOutdated(input, one));
       const total = Math.max(input.rollout.lifecycle.total, outdated.length);
-      return { ...advance(input, view, outdated, total), counts: { done: total - outdated.length, total } };
+      return {
+        ...advance(input, asItMayBe(view, input), outdated, total),
+        counts: { done: total - outdated.length, total },
+      };
     },
-    hold: ({ rollout }) => ({ work: rollout.work, effects: view.atRest ? [] : [SHUT], settled: view.atRest }),
+    hold(input) {
+      const { atRest } = asItMayBe(view, input);
+      return { work: input.rollout.work, effects: atRest ? [] : [SHUT], settled: atRest };
+    },
   };
 }

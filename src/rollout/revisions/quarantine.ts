@@ -31,6 +31,7 @@ export function liftQuarantine(record: PoolRecord, entries: readonly Quarantine[
     ...record,
     quarantined: record.quarantined.filter(({ id }) => !isLifted(id)),
     lifted: [...(record.lifted ?? []), ...entries.map(({ label }) => ({ label, by, at }))].slice(-MOST_LIFTED),
+    passedOver: isLifted(record.passedOver) ? undefined : record.passedOver,
     seen: isLifted(record.seen?.id) ? (record.good ?? record.seen) : record.seen,
   };
 }

@@ -95,7 +95,10 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
       .live()
       .some(
         (machine) =>
-          machine.image.name === rollout?.to && series.get(machine)?.wasHealthy && !isToBeRefreshed(machine, rollout),
+          machine.image.name === rollout?.to &&
+          series.get(machine)?.wasHealthy &&
+          !isToBeRefreshed(machine, rollout) &&
+          !pods.hasPodWithNoControl(machine),
       );
     const seen = count(check, verdict === 'pass', verdict === 'fail' && served);
     if (verdict === 'fail' && !served) seen.failures += 1;

@@ -79,6 +79,9 @@ export function watchPods({ world, machines, on }) {
       podsOn(machine).every(({ workload, ready }) => workload.kind !== 'daemon' || workload.ailment || ready),
     /** A pod was moved off a machine of this image for a pull that failed everywhere, and the registry is back. */
     outageEndedInRetry: (name) => movedInOutage.has(name) && !cluster.registryDown,
+    /** A pod fails on it that may fail anywhere. That alone could make a check fail, so by rule 11 the check blames nothing. */
+    hasPodWithNoControl: (machine) =>
+      podsOn(machine).some(({ ready, workload }) => !ready && (workload.ailment || workload.templates.length > 1)),
     isSetUp: (machine) =>
       !unfitness(machine) &&
       podsOn(machine).every((pod) => pod.workload.kind !== 'daemon' || (pod.ready && !unpulled.has(pod))),
