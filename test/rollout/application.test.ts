@@ -20,7 +20,7 @@ function withHooks(hooks, answer, { policy, ...options } = {}) {
     scene.referee.hookIsCalled(call);
     heard.push({ ...message, host: new URL(spec.url).host, at: scene.clock.now() });
     const kind = await answer(message, spec);
-    if (kind === 'done') scene.referee.hookIsDone(call);
+    scene.referee.hookAnswers(call, { kind });
     return { kind, words: 'its words' };
   };
   return Object.assign(scene, { heard });
