@@ -5,7 +5,7 @@ import { median, type Row, upTo } from './row.ts';
 
 const STARTS = 15;
 const MOST_BYTES = 2e6;
-const CLI = fileURLToPath(new URL('../dist/src/cli/main.js', import.meta.url));
+const CLI = fileURLToPath(new URL('../dist/package/cli.js', import.meta.url));
 
 /** A handler checks its settings as it loads. Nothing is called, so any will do. */
 const SETTINGS = ['DEPLOYMENT', 'STATE', 'STATE_MACHINE', 'WORKFLOW', 'FUNCTION_APP'].map((key) => `NODEROLL_${key}`);

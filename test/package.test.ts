@@ -25,7 +25,7 @@ afterAll(() => {
 describe.concurrent('the packed package, with its run-time dependencies alone,', () => {
   const { folder, path, write } = workspace({ pools: { workers: POOL } });
   const node = (args, env) => run(process.execPath, args, { cwd: folder, env });
-  const bin = path('node_modules/noderoll/dist/src/cli/main.js');
+  const bin = path('node_modules/noderoll/dist/package/cli.js');
 
   beforeAll(() => installInto(folder));
 

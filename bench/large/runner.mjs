@@ -1,5 +1,14 @@
 // The product's side of the scale benchmark, alone in its process: node runner.mjs cold|warm|sweep CONFIG
-import { adoptPool, clouds, connect, loadConfig, requestFor, step, sweep, systemClock } from '../../dist/src/index.js';
+import {
+  adoptPool,
+  clouds,
+  connect,
+  loadConfig,
+  requestFor,
+  step,
+  sweep,
+  systemClock,
+} from '../../dist/package/index.js';
 
 const [mode, path] = process.argv.slice(2);
 const config = await loadConfig(path, process.env);

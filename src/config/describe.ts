@@ -66,7 +66,7 @@ export function describePolicy(policy: Policy) {
       timeout: writeDuration(health.timeoutMs),
       healthyAfter: health.healthyAfter,
       unhealthyAfter: health.unhealthyAfter,
-      bootTimeout: writeDuration(health.bootTimeoutMs),
+      bootTimeout: health.learnsBootTimeout ? 'auto' : writeDuration(health.bootTimeoutMs),
       ...(health.conditions && { conditions: health.conditions }),
       ...(health.smokeTest && { smokeTest: timed(health.smokeTest) }),
     },

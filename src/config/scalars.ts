@@ -105,6 +105,12 @@ export const positiveDuration = scalar(
   (value) => parseDuration(value) || undefined,
 );
 
+export const durationOrAuto = scalar(
+  'a duration above zero such as 10m, or auto',
+  { anyOf: [{ ...DURATION, type: 'string' }, { const: 'auto' }] },
+  (value) => (value.toLowerCase() === 'auto' ? ('auto' as const) : parseDuration(value) || undefined),
+);
+
 export const durationOrOff = scalar(
   'a duration above zero such as 14d, or false',
   { anyOf: [{ ...DURATION, type: 'string' }, { const: false }] },

@@ -82,7 +82,7 @@ const policyKeys = {
     timeout: is.positiveDuration,
     healthyAfter: is.integer(1, 1000),
     unhealthyAfter: is.integer(1, 1000),
-    bootTimeout: is.positiveDuration,
+    bootTimeout: is.durationOrAuto,
     conditions: is.list(is.text),
     smokeTest,
   }),

@@ -8,13 +8,15 @@ const HEAD = `# Written by noderoll init. Every key is described in docs/config.
 # By default state lies in .noderoll beside this file, and rollouts run in your terminal. For rollouts that
 # start by themselves, noderoll infra writes a deployment, and sets state, runner and deployment.
 
-# Any pool may override these. The values shown are the defaults.
-# defaults:
-#   maxSurge: 1            # extra nodes at a time: a count, or a share such as 20%
-#   maxUnavailable: 0
-#   batchSoak: 0s          # how long each batch must stay healthy
-#   onFailure: rollback    # or pause
-#   checkpoints: []        # for a canary: [{at: 1, soak: 10m}]
+# Any pool may override these. The values in comments are the defaults.
+defaults:
+  health:
+    bootTimeout: auto      # from the pool's own past boots; 10m until it has some
+  # maxSurge: 1            # extra nodes at a time: a count, or a share such as 20%
+  # maxUnavailable: 0
+  # batchSoak: 0s          # how long each batch must stay healthy
+  # onFailure: rollback    # or pause
+  # checkpoints: []        # for a canary: [{at: 1, soak: 10m}]
 
 pools:
 `;

@@ -39,8 +39,11 @@ export interface SmokeTests {
 
 /** One pool's part of a Kubernetes cluster. Every method fails with a `Failure`; every write is safe to repeat. */
 export interface Cluster {
-  /** `conditions` are more that count among a Node's `faults` while they are True. */
-  nodes(machines: readonly Machine[], conditions?: readonly string[]): Promise<ClusterView>;
+  /**
+   * `conditions` are more that count among a Node's `faults` while they are True. The pool's own Nodes are always read
+   * afresh. What is said of the cluster's other Nodes may come from a read at or after `othersSince`, if that is given.
+   */
+  nodes(machines: readonly Machine[], conditions?: readonly string[], othersSince?: number): Promise<ClusterView>;
   /** Needed only where the policy has a smoke test. */
   readonly smokeTests?: SmokeTests;
   /** By Node name. It never lists the pods of the whole cluster. */

@@ -38,7 +38,7 @@ export type { CheckResult, ProbeResult } from './model/probe.ts';
 export { type Memory, PLAIN_QUESTION } from './model/question.ts';
 export { counted, lasting, listed, withWayOut } from './model/wording.ts';
 export { QUICKEST_POLL_MS, withinReadRate } from './planner/pacing.ts';
-export { followUps, nodesToInspect, poolQuestionOf, settledNodes } from './planner/reads.ts';
+export { followUps, nodesToInspect, othersNeededSince, poolQuestionOf, settledNodes } from './planner/reads.ts';
 export { adopt, rollbackDestination, wayBackFrom } from './revisions/known-good.ts';
 export { callsForLook, type OwnerIntent, ownerIntentOf, pinIsDue, type Writer } from './revisions/owner-intent.ts';
 export { imageKeys, whyForbidden } from './revisions/quarantine.ts';

@@ -46,7 +46,7 @@ export function revisionOf(group: Group, image: SimImage): Revision {
     id: image.name,
     label: `image ${image.name}`,
     image: image.name,
-    facts: { image: image.name },
+    facts: { image: image.name, ...(image.size && { size: image.size }) },
     source: version,
   };
 }

@@ -24,6 +24,8 @@ export type Defect =
 
 export interface SimImage {
   readonly name: string;
+  /** The type of machine that it is launched on. */
+  readonly size?: string;
   readonly defect?: Defect | undefined;
   /** The defect shows only this long after a machine's boot. */
   readonly afterMs?: number | undefined;

@@ -27,6 +27,8 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ["does not time out nodes that queue behind the provider's budget", 1251237, /38 nodes.*released/s],
+  ['halts for marks that keep failing, though others come off', 1248645, /mark fail as throttled.*skip/s],
   ['rolls out a revision whose quarantine was lifted during a refresh', 1228859, /afresh.*--lift v2/s],
   ['shuts a provider that it had released just before an abort', 1229411, /released to the provider.*aborted/s],
   ['waits for displaced pods across a newer revision', 1231084, /only that can make room.*v3 takes over/s],

@@ -3,12 +3,11 @@ import type { Clock } from '../../ports/clock.ts';
 import type { Cluster } from '../../ports/cluster.ts';
 import { Failure } from '../../ports/failure.ts';
 import type { Api } from './api.ts';
-import { readControlPlane } from './control-plane.ts';
 import { readDaemonsFor } from './daemons.ts';
 import { evict } from './eviction.ts';
 import { markPatch } from './marks.ts';
+import { nodeReader } from './node-reader.ts';
 import { reportOn } from './node-report.ts';
-import { sortNodes } from './nodes.ts';
 import { nodeSchema } from './objects.ts';
 import { readPeers } from './peers.ts';
 import { blindSpots, missingPermissions } from './permissions.ts';
@@ -27,22 +26,18 @@ export function kubernetesCluster(api: Api, pool: string, clock: Clock): Cluster
     await api.write({ method: 'DELETE', path, body: { preconditions: { uid } }, signal }, [404, 409]);
   }
 
+  const readNodes = nodeReader(api, pool, clock);
+
   return {
     smokeTests: smokeTestsOf(api, pool),
-    async nodes(machines, conditions) {
-      const [all, version] = await Promise.all([
-        api.list('/api/v1/nodes', nodeSchema),
+    async nodes(machines, conditions, othersSince) {
+      const [nodes, version] = await Promise.all([
+        readNodes(machines, conditions, othersSince),
         api.get('/version', versionSchema),
       ]);
-      const sorted = sortNodes(all, machines, pool, conditions);
-      return {
-        name: api.name,
-        server: api.server,
-        version: version?.gitVersion ?? '',
-        ...sorted,
-        controlPlane: await readControlPlane(api, all, sorted.nodes.values()),
-      };
+      return { name: api.name, server: api.server, version: version?.gitVersion ?? '', ...nodes };
     },
+
     report: (nodeName) => reportOn(api, nodeName),
     lacks: () => missingPermissions(api),
     blindSpots: () => blindSpots(api),

@@ -27,6 +27,12 @@ function isNamedFor(node: NodeObject, { id, name, address }: Machine): boolean {
   return name !== undefined && [name, id, address].some((own) => own && names.includes(shortName(own)));
 }
 
+/** What a kubelet calls its Node unless it is told otherwise: the host's name, in full or not, or on AWS the instance's ID. */
+export function likelyNames({ name, id }: Machine): string[] {
+  const names = name === undefined ? [] : [name.toLowerCase(), shortName(name), ...(EC2_ID.test(id) ? [id] : [])];
+  return [...new Set(names)].filter((one) => /^[a-z0-9][a-z0-9.-]*$/.test(one));
+}
+
 function index<T>(items: readonly T[], keysOf: (item: T) => readonly string[]): Map<string, T[]> {
   const found = new Map<string, T[]>();
   for (const item of items) {

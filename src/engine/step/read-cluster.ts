@@ -8,6 +8,7 @@ import {
   lasting,
   nodesToInspect,
   type Observation,
+  othersNeededSince,
   type PoolRecord,
   type PoolView,
   type Rollout,
@@ -127,7 +128,11 @@ async function readAll(
   const listed = new Set(view.nodes.map(({ id }) => id));
   const gone = Object.entries(rollout?.work.ledger.removed ?? {}).filter(([id]) => !listed.has(id));
   const machines: Machine[] = [...view.nodes, ...gone.map(([id, { providerId }]) => ({ id, providerId }))];
-  const cluster = withoutKeptNode(await api.nodes(machines, health.conditions), view, kept);
+  const cluster = withoutKeptNode(
+    await api.nodes(machines, health.conditions, othersNeededSince(rollout, at)),
+    view,
+    kept,
+  );
   const read = rollout ? await inspect(api, rollout, view, cluster, at) : { ...NO_CLUSTER, cluster };
   const part = health.smokeTest ? { ...read, smokeRuns: await readSmokeRuns(api, health, !rollout) } : read;
   const asked = (rollout && !rollout.health.baseline) || requests.some(({ kind }) => kind === 'examine');

@@ -5,6 +5,7 @@ import { type Effect, log, wake } from '../state/effects.ts';
 import type { Durations, HealthState, NodeHistory } from '../state/health.ts';
 import type { Rollout } from '../state/rollout.ts';
 import type { AssessedNode } from './assess.ts';
+import { MOST_BOOTS } from './boot-timeout.ts';
 import { isOverdue } from './streaks.ts';
 
 /** The journal's lines for new nodes that were first seen or became healthy, and the boot times with theirs added. */
@@ -12,9 +13,10 @@ export function bootsOf(
   { health, lifecycle }: Rollout,
   nodes: readonly AssessedNode[],
   now: number,
-): { times: Durations; effects: Effect[] } {
+): { times: Durations; latestMs: HealthState['bootsMs']; effects: Effect[] } {
   const effects: Effect[] = [];
   let times = health.boots;
+  let latestMs = health.bootsMs;
   for (const { node, role, history, reading, health: state } of nodes) {
     if (role !== 'new' || !history) continue;
     const before = health.nodes[node.id];
@@ -23,9 +25,11 @@ export function bootsOf(
       effects.push(log('launched', `in ${node.zone}`, node.id));
     if (state !== 'healthy') continue;
     effects.push(log('healthy', `after ${lasting(now - history.since)}`, node.id));
-    if (before && !wasThere) times = { count: times.count + 1, totalMs: times.totalMs + now - history.since };
+    if (!before || wasThere) continue;
+    times = { count: times.count + 1, totalMs: times.totalMs + now - history.since };
+    if (!before.wasHealthy) latestMs = [...(latestMs ?? []), now - history.since].slice(-MOST_BOOTS);
   }
-  return { times, effects };
+  return { times, latestMs, effects };
 }
 
 /** What to remember of each node: its history while it boots or fails, and from then on only that it has booted. */

@@ -34,7 +34,7 @@ export interface Judgement {
 
 function whyFailed({ policy }: Rollout, { history, reading }: AssessedNode): string {
   const late = history?.wasHealthy === false && !reading.decisive && !reading.certain;
-  return `${reading.detail}${late ? ` ${lasting(policy.health.bootTimeoutMs)} after its launch` : ''}`;
+  return `${reading.detail}${late ? ` ${lasting(history.allowedMs ?? policy.health.bootTimeoutMs)} after its launch` : ''}`;
 }
 
 function announceFailure({ node, kube }: AssessedNode, why: string): Effect[] {
@@ -145,6 +145,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     reclaimed: unlessEmpty(reclaimedAfter(before, observation.pool, now)),
     outage: isOutage(before, nodes) || undefined,
     boots: boots.times,
+    bootsMs: boots.latestMs,
   });
 
   const checks = judgeChecks(rollout, observation);

@@ -3,6 +3,7 @@ import type { PoolNode } from '../model/pool.ts';
 import type { NodeHistory } from '../state/health.ts';
 import type { Role } from '../state/roles.ts';
 import type { Rollout } from '../state/rollout.ts';
+import { allowedBootMs } from './boot-timeout.ts';
 import type { Reading } from './reading.ts';
 
 // One reading decides nothing: a node's health is its readings in a row.
@@ -14,22 +15,22 @@ export type Health = 'booting' | 'healthy' | 'suspect' | 'unhealthy' | 'unknown'
  * Gives what is known of a node so far. A new node is booting until it has been healthy once. Its clock starts at its
  * launch if that fell since our last look, a minute ago at most. Otherwise it starts now: it comes from a warm pool.
  */
-export function historyReader(
-  { health, policy, startedAt }: Rollout,
-  now: number,
-): (node: PoolNode, role: Role) => NodeHistory | undefined {
+export function historyReader(rollout: Rollout, now: number): (node: PoolNode, role: Role) => NodeHistory | undefined {
+  const { health, policy, startedAt } = rollout;
+  const allowedMs = allowedBootMs(rollout);
   const booted = new Set(health.booted);
   return ({ id, launchedAt = now }, role) => {
     const known = health.nodes[id];
+    if (known?.wasHealthy === false && known.allowedMs !== allowedMs) return { ...known, allowedMs };
     if (known || role !== 'new' || booted.has(id)) return known;
     const isFresh = launchedAt >= Math.max(startedAt, now - MINUTE_MS - policy.health.intervalMs);
     const since = isFresh ? Math.min(now, launchedAt) : now;
-    return { since, wasHealthy: false, streak: 0, countedAt: 0 };
+    return { since, wasHealthy: false, streak: 0, countedAt: 0, allowedMs };
   };
 }
 
-export function isOverdue({ since, wasHealthy }: NodeHistory, policy: HealthPolicy, at: number): boolean {
-  return !wasHealthy && at - since > policy.bootTimeoutMs;
+export function isOverdue({ since, wasHealthy, allowedMs }: NodeHistory, policy: HealthPolicy, at: number): boolean {
+  return !wasHealthy && at - since > (allowedMs ?? policy.bootTimeoutMs);
 }
 
 function whileBooting(
@@ -45,7 +46,7 @@ function whileBooting(
     const streak = Math.max(0, before.streak) + 1;
     const history = { since: before.since, streak, countedAt: at };
     if (streak >= policy.healthyAfter) return ['healthy', { ...history, wasHealthy: true }];
-    return ['booting', { ...history, wasHealthy: false, failingSince: failedLateAt }];
+    return ['booting', { ...history, wasHealthy: false, failingSince: failedLateAt, allowedMs: before.allowedMs }];
   }
   const isLate = isOverdue(before, policy, at);
   const history = { ...before, streak: 0, detail: reading.detail, failingSince: failedLateAt };

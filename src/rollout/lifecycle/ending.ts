@@ -1,3 +1,4 @@
+import { pastBootsAfter } from '../health/boot-timeout.ts';
 import type { Outcome } from '../model/phase.ts';
 import { type PoolView, providerWritesDefinition } from '../model/pool.ts';
 import { counted, lasting } from '../model/wording.ts';
@@ -43,6 +44,7 @@ export function finish(record: PoolRecord, rollout: Rollout, now: number): Chang
     record: {
       ...withProof(record, rollout),
       rollout: undefined,
+      pastBoots: pastBootsAfter(record, rollout),
       marksLeft: lifecycle.withoutCluster === 'remove' || undefined,
       last: { ...summaryOf(rollout), endedAt: now, outcome, reason },
     },

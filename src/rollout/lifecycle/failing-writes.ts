@@ -17,9 +17,10 @@ const RECENT_MS = 3 * MINUTE_MS;
 /** "Busy" and "slow down" are answers, and another's operation on the pool may take a while. */
 const PATIENCE_MS = { answered: 10 * MINUTE_MS, unanswered: 2 * MINUTE_MS };
 
-/** A cordon may keep failing while the other marks go through, as under an admission rule. */
+/** An admission rule may turn away every cordon, or every taint, while other marks go on or come off. */
 function kindOf(action: Report['action']): string {
-  return action.kind === 'mark' && action.marks.includes('cordon') ? 'cordon' : action.kind;
+  if (action.kind !== 'mark') return action.kind;
+  return action.marks.includes('cordon') ? 'cordon' : action.marks.length > 0 ? 'mark' : 'unmark';
 }
 
 /** The failures in a row of each kind of write, after one more step. One that works ends the row. */

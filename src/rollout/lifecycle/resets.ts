@@ -30,6 +30,7 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     failuresUnweighed: undefined,
     checks: {},
     newNodeServed: false,
+    bootsMs: undefined,
     blamed: undefined,
     started: undefined,
     retries: undefined,

@@ -1,4 +1,5 @@
 import type { AssessedNode } from '../health/assess.ts';
+import { withLearnedBootTimeout } from '../health/boot-timeout.ts';
 import { awaitsSecondLook } from '../health/boots.ts';
 import { type Judgement, judge } from '../health/judge.ts';
 import type { Verdict } from '../health/verdict.ts';
@@ -233,7 +234,7 @@ function plannerOf({ upgrade }: PoolView): Planner {
 }
 
 export function stepRollout(record: PoolRecord, stored: Rollout, read: Observation, now: number): RolloutStep {
-  const before = withPlace(stored, read);
+  const before = withLearnedBootTimeout(withPlace(stored, read), record);
   const { observation, undrainable } = asSeenBy(before, read);
   const { pool, at: readAt, cluster, workloads, peers } = observation;
   const moment = { now, pool };

@@ -83,6 +83,8 @@ export const policySchema = z.object({
     healthyAfter: z.int().min(1),
     unhealthyAfter: z.int().min(1),
     bootTimeoutMs: ms,
+    /** `bootTimeout: auto`. `bootTimeoutMs` then holds for a pool whose boots we do not know. */
+    learnsBootTimeout: z.boolean().optional(),
     /** More Node conditions that mean a fault when True. */
     conditions: z.array(z.string()).optional(),
     smokeTest: smokeTestSchema.optional(),

@@ -2,6 +2,7 @@ import { troubleOnNode } from '../health/pod-gate.ts';
 import { settleMsOf, stuckMsOf } from '../health/pod-trouble.ts';
 import { historyReader, isOverdue } from '../health/streaks.ts';
 import { type ClusterNode, type ClusterView, mustMove, type Pod, type WorkloadKey } from '../model/cluster.ts';
+import { MINUTE_MS, SECOND_MS } from '../model/policy.ts';
 import type { PoolNode, PoolView } from '../model/pool.ts';
 import type { Question } from '../model/question.ts';
 import { sizeOf } from '../state/ledger.ts';
@@ -46,6 +47,23 @@ export function poolQuestionOf(
     booting,
     doubted: [...failing, ...Object.keys(health.reclaimed ?? {})],
   };
+}
+
+/**
+ * How lately the Nodes of other pools must have been read. They say where a pod can go, and hide a Node of ours that has
+ * an unexpected name or a leftover mark. A rollout that only waits for a boot or a soak needs none of that.
+ */
+export function othersNeededSince(rollout: Rollout | undefined, now: number): number | undefined {
+  if (!rollout) return undefined;
+  const { health, lifecycle, policy, work } = rollout;
+  const drains = Object.values(work.drains).filter(({ drainedAt }) => drainedAt === undefined);
+  const needsAll =
+    !health.baseline ||
+    lifecycle.stage === 'close' ||
+    drains.some(({ blocked }) => blocked) ||
+    Object.values(health.nodes).some((history) => isOverdue(history, policy.health, now));
+  if (needsAll) return now - 10 * SECOND_MS;
+  return Math.max(health.resumedAt ?? rollout.startedAt - MINUTE_MS, drains.length > 0 ? now - 15 * MINUTE_MS : 0);
 }
 
 /** The Nodes that a step looks at more closely. */

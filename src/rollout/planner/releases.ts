@@ -40,6 +40,8 @@ function drainsOf(input: PlanInput, { going }: ReleaseView): Work['drains'] {
     ...Object.fromEntries(lingering.map(({ id }) => [id, newDrain(now)])),
     ...filterValues(rollout.work.drains, (_, id) => going.includes(id) || isDue(id)),
   };
+  // The provider's own budget may be lower than ours. A node that waits its turn is not stuck while others go.
+  const isQueueMoving = Object.keys(rollout.work.drains).some((id) => !(id in drains));
   return mapValues(drains, (drain, id) => {
     const ours = going.includes(id)
       ? undefined
@@ -47,7 +49,8 @@ function drainsOf(input: PlanInput, { going }: ReleaseView): Work['drains'] {
         ? 'its evidence to be taken'
         : handOverOf(rollout, id, drain);
     const waitingFor = ours ?? `the provider to ${going.includes(id) ? 'drain it' : 'take it'}`;
-    return { ...drain, waitingFor, timedFrom: ours ? now : drain.timedFrom };
+    const isExcused = ours !== undefined || (isQueueMoving && !going.includes(id));
+    return { ...drain, waitingFor, timedFrom: isExcused ? now : drain.timedFrom };
   });
 }
 

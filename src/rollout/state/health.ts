@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { baselineSchema } from './baseline.ts';
 import { comparisonSchema } from './comparison.ts';
-import { byId, fields, ids, time } from './fields.ts';
+import { byId, fields, ids, listOf, time } from './fields.ts';
 
 /** What earlier steps saw of a node that is booting or failing. */
 const nodeHistorySchema = fields({
@@ -13,6 +13,8 @@ const nodeHistorySchema = fields({
   /** While it boots: since when it has failed as it does now, or at all once its time is over. */
   failingSince: time.optional(),
   countedAt: time,
+  /** How long it may boot, where that is not the policy's `bootTimeoutMs`. */
+  allowedMs: z.number().optional(),
   detail: z.string().optional(),
 });
 export type NodeHistory = z.infer<typeof nodeHistorySchema>;
@@ -102,5 +104,9 @@ export const healthSchema = fields({
   /** Old nodes failed along with all the others, and no node has passed since. */
   outage: z.literal(true).optional(),
   boots: durationsSchema,
+  /** The latest boots in this direction. */
+  bootsMs: listOf(z.number()).optional(),
+  /** What `bootTimeout: auto` makes of the pool's past boots. */
+  learnedBootMs: z.number().optional(),
 });
 export type HealthState = z.infer<typeof healthSchema>;

@@ -123,6 +123,8 @@ export const recordSchema = fields({
   /** The last rollout was forced to its end without its cluster, so Nodes may still have our marks. */
   marksLeft: z.literal(true).optional(),
   kept: keptSchema.optional(),
+  /** The latest boots of earlier rollouts, all on one type of machine. */
+  pastBoots: fields({ machineType: z.string(), ms: listOf(z.number()) }).optional(),
   /** The last quarantines that people lifted. */
   lifted: listOf(fields({ label: z.string(), by: z.string(), at: time })).optional(),
   rollout: rolloutSchema.optional(),

@@ -13,7 +13,13 @@ export function answerStatus(response, code, message, headers = {}) {
  */
 export async function startFront({ api, server, tls, kubeconfigFor }) {
   const agent = new https.Agent({ keepAlive: true, ca: tls.cert });
-  const relay = (response) => (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+  const front = { intercept: undefined, connections: 0, bytes: 0 };
+  const relay = (response) => (answer) => {
+    answer.on('data', ({ length }) => {
+      front.bytes += length;
+    });
+    answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+  };
 
   async function proxyToNode(response, name, port, path) {
     const node = await api.get(`/api/v1/nodes/${name}`).catch(() => undefined);
@@ -26,7 +32,6 @@ export async function startFront({ api, server, tls, kubeconfigFor }) {
     response.on('close', () => request.destroy());
   }
 
-  const front = { intercept: undefined, connections: 0 };
   const listener = https.createServer(tls, (request, response) => {
     if (front.intercept?.(request, response)) return;
     const proxied = /^\/api\/v1\/nodes\/(?:http:)?([^:/]+):(\d+)\/proxy(\/.*)$/.exec(request.url);
