@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { clearWorkspaces, workspace } from '../test/rigs/cli.ts';
+import { idleFleet } from '../test/rigs/idle-fleets.ts';
 import { answerQuery, type Group, launch } from './large/aws.ts';
 import { apiServer } from './large/kubernetes.ts';
 import { median, type Row } from './row.ts';
@@ -106,4 +107,21 @@ export async function* sweeping(): AsyncGenerator<Row> {
     measured: `${calls} cloud calls and a store read for each pool, in ${sweep?.seconds.toFixed(1)} s`,
     met: calls < 100 && (sweep?.seconds ?? 0) < 240,
   };
+  yield* sweepingFakes();
+}
+
+async function* sweepingFakes(): AsyncGenerator<Row> {
+  const names = { azure: 'scale sets', aks: 'AKS pools', gcp: 'instance groups', gke: 'GKE pools' };
+  for (const [kind, name] of Object.entries(names)) {
+    const { rig, sweep } = await idleFleet(kind, 1000);
+    const { calls, results } = await sweep();
+    await rig.stop();
+    const idle = results.filter(({ result }: { result: string }) => result === 'ignored').length;
+    yield {
+      what: `A sweep over 1,000 idle ${name}`,
+      target: 'calls grow with pages',
+      measured: `${calls} calls`,
+      met: idle === 1000 && calls < 100,
+    };
+  }
 }

@@ -57,8 +57,8 @@ export const AZURE: Tariff = {
     reads: 0.5e-6,
     writes: 6.5e-6,
   },
-  // Log alerts every 5 and every 15 minutes, and a metric alert.
-  standingDollars: 1.5 + 0.5 + 0.1,
+  // A log alert every 15 minutes, and a metric alert.
+  standingDollars: 0.5 + 0.1,
 };
 
 const WORKFLOW_STEP = 10e-6;

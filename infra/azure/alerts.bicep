@@ -4,25 +4,16 @@ param email string
 param insightsId string
 param topicId string
 
-var lines = 'traces | extend line = parse_json(message)'
-var searches = [
-  {
-    name: 'stopped'
-    description: 'A rollout has halted or is rolling back. Run: noderoll status'
-    query: '${lines} | where tostring(line.kind) in ("halted", "rolling-back")'
-    operator: 'GreaterThan'
-    threshold: 0
-    every: 'PT5M'
-  }
-  {
-    name: 'unswept'
-    description: 'For 15 minutes no sweep has gone well for every pool. Read the log of the sweep function.'
-    query: '${lines} | where tostring(line.kind) == "swept"'
-    operator: 'LessThan'
-    threshold: 1
-    every: 'PT15M'
-  }
-]
+// One rule, at the slowest pace, asks both questions: Azure bills each rule by how often it runs.
+var trouble = join(
+  [
+    'traces'
+    'extend what = tostring(parse_json(message).kind)'
+    'summarize stopped = countif(what in ("halted", "rolling-back")), swept = countif(what == "swept")'
+    'where stopped > 0 or swept == 0'
+  ],
+  ' | '
+)
 
 resource people 'Microsoft.Insights/actionGroups@2023-01-01' = {
   name: name
@@ -34,27 +25,24 @@ resource people 'Microsoft.Insights/actionGroups@2023-01-01' = {
   }
 }
 
-resource logAlerts 'Microsoft.Insights/scheduledQueryRules@2023-12-01' = [
-  for search in searches: {
-    name: '${name}-${search.name}'
-    location: location
-    properties: {
-      description: search.description
-      enabled: true
-      severity: 1
-      scopes: [insightsId]
-      evaluationFrequency: search.every
-      windowSize: search.every
-      autoMitigate: true
-      criteria: {
-        allOf: [
-          { query: search.query, timeAggregation: 'Count', operator: search.operator, threshold: search.threshold }
-        ]
-      }
-      actions: { actionGroups: [people.id] }
+resource logAlert 'Microsoft.Insights/scheduledQueryRules@2023-12-01' = {
+  name: '${name}-stopped'
+  location: location
+  properties: {
+    description: 'A rollout has halted or is rolling back, or for 15 minutes no sweep has gone well. Run: noderoll status --attention. If that shows nothing, read the log of the sweep function.'
+    enabled: true
+    severity: 1
+    scopes: [insightsId]
+    evaluationFrequency: 'PT15M'
+    windowSize: 'PT15M'
+    // It fires anew each time, so that one trouble hides no other.
+    autoMitigate: false
+    criteria: {
+      allOf: [{ query: trouble, timeAggregation: 'Count', operator: 'GreaterThan', threshold: 0 }]
     }
+    actions: { actionGroups: [people.id] }
   }
-]
+}
 
 resource deadLetters 'Microsoft.Insights/metricAlerts@2018-03-01' = if (!empty(topicId)) {
   name: '${name}-dead-letters'

@@ -2,8 +2,8 @@ import type { AutoScalingGroup, LaunchConfiguration } from '@aws-sdk/client-auto
 import type { DescribeImagesRequest, Image } from '@aws-sdk/client-ec2';
 import { Failure, PoolGone, unless } from '../../ports/failure.ts';
 import { RELEASE_TAG } from '../../rollout/model/pool.ts';
+import { coalesce } from '../coalesce.ts';
 import type { Account } from './account.ts';
-import { coalesce } from './coalesce.ts';
 import { allPages, chunks } from './paging.ts';
 import { Templates } from './templates.ts';
 

@@ -1,8 +1,8 @@
 import type { DescribeLaunchTemplateVersionsRequest, ResponseLaunchTemplateData } from '@aws-sdk/client-ec2';
 import pMap from 'p-map';
 import { Failure } from '../../ports/failure.ts';
+import { coalesce } from '../coalesce.ts';
 import type { Account } from './account.ts';
-import { coalesce } from './coalesce.ts';
 import type { Pointer } from './definition.ts';
 import { unlessMissing } from './failures.ts';
 import { allPages } from './paging.ts';

@@ -8,6 +8,7 @@ import type { PoolHead, PoolView, Revision, UpgradeView } from '../../rollout/mo
 import type { Question } from '../../rollout/model/question.ts';
 import { upgradeSettingsOf } from './agent-pool-settings.ts';
 import type { Arm } from './arm.ts';
+import type { Catalog } from './catalog.ts';
 import { agentPoolOf } from './conflicts.ts';
 import { parseId, type ResourceId, sameId } from './ids.ts';
 import { byVersion } from './image-reference.ts';
@@ -63,6 +64,7 @@ function weaknessesOf({ upgradeSettings }: Resource): string[] {
 export class AgentPool implements ProviderUpgrade {
   readonly kind = 'provider';
   readonly #arm: Arm;
+  readonly #catalog: Catalog;
   readonly #id: ResourceId;
   readonly #names: [group: string, cluster: string, pool: string];
   readonly #spec: PoolSpec;
@@ -70,7 +72,9 @@ export class AgentPool implements ProviderUpgrade {
   readonly #addresses: Addresses;
   #setId: string | undefined;
 
-  constructor(arm: Arm, id: string, spec: PoolSpec) {
+  constructor(catalog: Catalog, id: string, spec: PoolSpec) {
+    const { arm } = catalog;
+    this.#catalog = catalog;
     this.#arm = arm;
     this.#id = parseId(id);
     this.#names = [this.#id.group, this.#id.name, this.#id.children[0] ?? ''];
@@ -83,7 +87,8 @@ export class AgentPool implements ProviderUpgrade {
   resolve = async (definition: Json) => revisionAt(parseVersions(definition));
 
   async head(): Promise<PoolHead> {
-    const definition = versionsOf(await this.#read());
+    const listed = await this.#catalog.listedAgentPool(this.#id.id);
+    const definition = versionsOf(listed?.nodeImageVersion ? listed : await this.#read());
     return { target: revisionAt(definition), definition };
   }
 

@@ -17,6 +17,7 @@ import {
 } from './addresses.ts';
 import { AgentPool } from './agent-pool.ts';
 import { Arm } from './arm.ts';
+import { Catalog } from './catalog.ts';
 import { consoleOf } from './console.ts';
 import { defaultCredential, sharedCredential } from './credential.ts';
 import { discover } from './discover.ts';
@@ -57,8 +58,9 @@ export function openArm({ env = {}, credential = defaultCredential, tlsOptions, 
 export function azureCloud(options: AzureOptions = {}): Cloud {
   const { env = {}, now = Date.now, workflow } = options;
   const arm = openArm(options);
+  const catalog = new Catalog(arm, now);
   const readers = oncePerKey<SetReader>();
-  const readerOf = (spec: PoolSpec): SetReader => readers(idOf(spec), () => new SetReader(arm, idOf(spec), now));
+  const readerOf = (spec: PoolSpec): SetReader => readers(idOf(spec), () => new SetReader(catalog, idOf(spec), now));
 
   async function isConcerned(spec: PoolSpec, changes: Changes): Promise<boolean> {
     const id = idOf(spec);
@@ -75,7 +77,7 @@ export function azureCloud(options: AzureOptions = {}): Cloud {
 
   return {
     async pool(spec) {
-      if (spec.kind === 'aks') return new AgentPool(arm, idOf(spec), spec);
+      if (spec.kind === 'aks') return new AgentPool(catalog, idOf(spec), spec);
       const reader = readerOf(spec);
       return spec.mode === 'supervise' ? new RollingSet(reader, spec) : new ScaleSet(reader, spec.policy.health);
     },
@@ -85,7 +87,7 @@ export function azureCloud(options: AzureOptions = {}): Cloud {
     consoleOutput: (_spec, providerId) => consoleOf(arm, providerId),
 
     async imageFeed(spec, follow) {
-      if (spec.kind === 'aks') return new AgentPool(arm, idOf(spec), spec).feed(follow.minAgeMs);
+      if (spec.kind === 'aks') return new AgentPool(catalog, idOf(spec), spec).feed(follow.minAgeMs);
       const image = parseAs(galleryImageSchema, follow.image, `pools.${spec.name}.follow.image`);
       return galleryFeed(readerOf(spec), image, follow.minAgeMs);
     },

@@ -1,6 +1,8 @@
 import type { GalleryImageVersion } from '@azure/arm-compute';
 import { Failure, unless } from '../../ports/failure.ts';
 import { RELEASE_TAG } from '../../rollout/model/pool.ts';
+import { shared } from '../coalesce.ts';
+import { oncePerKey } from '../once.ts';
 import { type Arm, all } from './arm.ts';
 import { parseId } from './ids.ts';
 import { byVersion, floats, type ImageName, keyOf, labelOf } from './image-reference.ts';
@@ -24,6 +26,10 @@ export class Images {
   readonly #subscription: string;
   readonly #releases = new Map<string, string | undefined>();
 
+  /** Pools that float on one image ask together in a sweep. */
+  readonly #listings = oncePerKey<(key: string) => Promise<Version[]>>();
+  readonly #versionReads = oncePerKey<(key: string) => Promise<GalleryImageVersion>>();
+
   constructor(arm: Arm, subscription: string) {
     this.#arm = arm;
     this.#subscription = subscription;
@@ -31,8 +37,10 @@ export class Images {
 
   /** The versions that `latest` may mean in a region, highest first. */
   async versions(image: ImageName, region: string): Promise<Version[]> {
-    const found = await (image.kind === 'id' ? this.#ofGallery(image, region) : this.#ofOthers(image, region));
-    return found.sort((a, b) => byVersion(b.name, a.name));
+    const list = () => (image.kind === 'id' ? this.#ofGallery(image, region) : this.#ofOthers(image, region));
+    const key = `${image.kind} ${image.family} ${region}`;
+    const found = await this.#listings(key, () => shared(list))(key);
+    return found.toSorted((a, b) => byVersion(b.name, a.name));
   }
 
   /** With the version that a launch would take now. */
@@ -48,7 +56,8 @@ export class Images {
   async release(image: ImageName): Promise<string | undefined> {
     if (image.kind !== 'id' || floats(image)) return undefined;
     if (!this.#releases.has(keyOf(image))) {
-      const version = await this.#get(image).catch(unless('missing', 'denied'));
+      const read = this.#versionReads(keyOf(image), () => shared(() => this.#get(image)));
+      const version = await read(keyOf(image)).catch(unless('missing', 'denied'));
       this.#releases.set(keyOf(image), version && tagOf(version, RELEASE_TAG));
     }
     return this.#releases.get(keyOf(image));

@@ -5,7 +5,7 @@ import type { Attempt, Difference, Operation, ProviderUpgrade } from '../../port
 import type { Json } from '../../rollout/model/json.ts';
 import type { Policy } from '../../rollout/model/policy.ts';
 import type { PoolView, Revision, UpgradeView } from '../../rollout/model/pool.ts';
-import type { Question } from '../../rollout/model/question.ts';
+import type { Memory, Question } from '../../rollout/model/question.ts';
 import { ownerConflict } from './conflicts.ts';
 import { extensionsWatching, extensionTarget, hasBalancerProbe, policyTarget } from './health-source.ts';
 import { parseId } from './ids.ts';
@@ -80,7 +80,7 @@ export class RollingSet implements ProviderUpgrade {
     this.#subject = subjectOf(reader.id);
   }
 
-  head = () => this.#reader.head();
+  head = (memory: Memory) => this.#reader.head(memory);
   resolve = (definition: Json) => this.#reader.resolve(definition);
   find = (reference: string) => this.#reader.find(reference);
   obstacle = (revision: Revision) => this.#reader.obstacle(revision);

@@ -3,7 +3,7 @@ import type { Attempt, NodePool, Operation } from '../../ports/pool.ts';
 import type { Json } from '../../rollout/model/json.ts';
 import type { HealthPolicy } from '../../rollout/model/policy.ts';
 import type { PoolNode, PoolView, Revision, Setting } from '../../rollout/model/pool.ts';
-import type { Question } from '../../rollout/model/question.ts';
+import type { Memory, Question } from '../../rollout/model/question.ts';
 import { counted } from '../../rollout/model/wording.ts';
 import { AUTOSCALE, AUTOSCALE_WRITE } from './autoscale.ts';
 import { ownerConflict, rollerConflict } from './conflicts.ts';
@@ -75,7 +75,7 @@ export class ScaleSet implements NodePool {
     this.#subject = subjectOf(reader.id);
   }
 
-  head = () => this.#reader.head();
+  head = (memory: Memory) => this.#reader.head(memory);
   resolve = (definition: Json) => this.#reader.resolve(definition);
   find = (reference: string) => this.#reader.find(reference);
   obstacle = (revision: Revision) => this.#reader.obstacle(revision);

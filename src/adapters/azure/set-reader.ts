@@ -4,13 +4,14 @@ import type { PoolHead, PoolNode, Revision, Traits } from '../../rollout/model/p
 import type { Memory } from '../../rollout/model/question.ts';
 import type { Arm } from './arm.ts';
 import { Autoscale } from './autoscale.ts';
+import type { Catalog } from './catalog.ts';
 import { parseId, sameId } from './ids.ts';
 import { floats, type ImageName, labelOf, nameOf } from './image-reference.ts';
-import { Images } from './images.ts';
+import type { Images } from './images.ts';
 import { Addresses, type Instance, listInstances, zonesOf } from './instances.ts';
 import { lineage } from './lineage.ts';
 import { imageOf, type Model, modelObstacle, modelOf, parseModel, profileFor, withImage } from './model.ts';
-import { exactImage, hashOf, pinnedModel, revisionOf, sourceOf } from './revisions.ts';
+import { exactImage, hashOf, pinnedModel, revisionOf, sourceOf, sourceSchema } from './revisions.ts';
 import { readSet, type SetResource, stampOf } from './set-resource.ts';
 
 /**
@@ -40,15 +41,18 @@ export class SetReader {
   readonly id: string;
   readonly images: Images;
   readonly autoscale: Autoscale;
+  readonly #catalog: Catalog;
   readonly #addresses: Addresses;
   readonly #now: () => number;
   /** For what never changes, or hardly matters: its region, and its ambient parts. */
   #last: SetResource | undefined;
 
-  constructor(arm: Arm, id: string, now: () => number) {
+  constructor(catalog: Catalog, id: string, now: () => number) {
+    const { arm } = catalog;
+    this.#catalog = catalog;
     this.arm = arm;
     this.id = id;
-    this.images = new Images(arm, parseId(id).subscription);
+    this.images = catalog.images(parseId(id).subscription);
     this.autoscale = new Autoscale(arm, id, now);
     this.#addresses = new Addresses(arm);
     this.#now = now;
@@ -70,8 +74,27 @@ export class SetReader {
     return { target, versions };
   }
 
-  async head(): Promise<PoolHead> {
-    const set = await this.read();
+  /**
+   * A list of scale sets lacks their user data. If a listed profile has the time of one that we have saved, it has that
+   * one's user data too. That is trusted only as far as it gives the saved revision: any news is read from the set itself.
+   */
+  async head({ revisions }: Memory): Promise<PoolHead> {
+    const listed = await this.#catalog.listedSet(this.id);
+    const saved =
+      listed && revisions.find(({ source }) => sourceSchema.safeParse(source).data?.since === stampOf(listed));
+    if (listed?.properties.virtualMachineProfile && saved) {
+      const { userData } = sourceOf(saved).model.profile;
+      const virtualMachineProfile = {
+        ...listed.properties.virtualMachineProfile,
+        ...(userData !== undefined && { userData }),
+      };
+      const head = await this.#headOf({ ...listed, properties: { ...listed.properties, virtualMachineProfile } });
+      if (revisions.some(({ id }) => id === head.target.id)) return head;
+    }
+    return this.#headOf(await this.read());
+  }
+
+  async #headOf(set: SetResource): Promise<PoolHead> {
     const definition = modelOf(set);
     return { target: (await this.#launches(set, definition, stampOf(set) ?? 0)).target, definition };
   }

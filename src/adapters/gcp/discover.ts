@@ -1,35 +1,11 @@
 import pMap from 'p-map';
-import * as z from 'zod';
 import type { FoundPool } from '../../ports/cloud.ts';
 import { unless } from '../../ports/failure.ts';
 import type { Catalog } from './catalog.ts';
 import { gkeOwnerOf } from './conflicts.ts';
-import { type Cluster, clusterSchema, type GkeNodePool } from './gke/cluster.ts';
-import { type Manager, mainTemplate, managerSchema, versionsOf } from './manager.ts';
+import { type Cluster, type GkeNodePool, listClusters } from './gke/cluster.ts';
+import { listManagers, type Manager, mainTemplate, versionsOf } from './manager.ts';
 import { nameOf } from './paths.ts';
-
-function listManagers({ api }: Catalog, project: string): Promise<Manager[]> {
-  const scope = z.object({ instanceGroupManagers: z.array(managerSchema).default([]) });
-  const page = z.object({ items: z.record(z.string(), scope).default({}) });
-  const path = `projects/${project}/aggregated/instanceGroupManagers`;
-  return api.list(
-    {
-      service: 'compute',
-      path,
-      query: { returnPartialSuccess: 'true' },
-      doing: `list the groups of project ${project}`,
-    },
-    page.transform(({ items }) => Object.values(items).flatMap((one) => one.instanceGroupManagers)),
-  );
-}
-
-/** A project without GKE has its API turned off, which Google reports as a denial. */
-async function listClusters({ api }: Catalog, project: string): Promise<Cluster[]> {
-  const path = `v1/projects/${project}/locations/-/clusters`;
-  const call = { service: 'container', path, doing: `list the clusters of project ${project}` } as const;
-  const reply = z.object({ clusters: z.array(clusterSchema).default([]) });
-  return (await api.read(call, reply).catch(unless('denied')))?.clusters ?? [];
-}
 
 function poolsOf(cluster: Cluster, project: string, managers: readonly Manager[]): FoundPool[] {
   if (cluster.autopilot?.enabled) return [];
@@ -52,7 +28,11 @@ function poolsOf(cluster: Cluster, project: string, managers: readonly Manager[]
 
 /** A group has no labels, so its tags are its template's. GKE's groups appear as their node pools. */
 export async function discover(catalog: Catalog, project: string): Promise<FoundPool[]> {
-  const [managers, clusters] = await Promise.all([listManagers(catalog, project), listClusters(catalog, project)]);
+  const [managers, clusters] = await Promise.all([
+    listManagers(catalog.api, project),
+    // A project without GKE has its API turned off, which Google reports as a denial.
+    listClusters(catalog.api, project).catch(unless('denied')),
+  ]);
   const describe = async (manager: Manager): Promise<FoundPool[]> => {
     const { selfLink: instanceGroup, targetSize: size } = manager;
     const properties = (await catalog.template(mainTemplate(versionsOf(manager))))?.properties;
@@ -61,5 +41,8 @@ export async function discover(catalog: Catalog, project: string): Promise<Found
     return [{ name: nameOf(instanceGroup), kind: 'gcp', address: { instanceGroup }, size, tags }];
   };
   const groups = await pMap(managers, describe, { concurrency: 8 });
-  return [...groups.flat(), ...clusters.flatMap((cluster) => poolsOf(cluster, project, managers))];
+  return [
+    ...groups.flat(),
+    ...[...(clusters?.values() ?? [])].flatMap((cluster) => poolsOf(cluster, project, managers)),
+  ];
 }

@@ -74,7 +74,7 @@ export class GroupReader {
   }
 
   async head(): Promise<PoolHead> {
-    return this.#headOf(await readManager(this.api, this.path).catch(asPoolGone));
+    return this.#headOf(await this.catalog.manager(this.path).catch(asPoolGone));
   }
 
   resolve(definition: Json): Promise<Revision> {

@@ -83,6 +83,21 @@ export function readManager(api: Api, path: string, signal?: AbortSignal): Promi
   return api.read({ service: 'compute', path, doing: `read instance group ${path}`, signal }, managerSchema);
 }
 
+export function listManagers(api: Api, project: string): Promise<Manager[]> {
+  const scope = z.object({ instanceGroupManagers: z.array(managerSchema).default([]) });
+  const page = z.object({ items: z.record(z.string(), scope).default({}) });
+  const path = `projects/${project}/aggregated/instanceGroupManagers`;
+  return api.list(
+    {
+      service: 'compute',
+      path,
+      query: { returnPartialSuccess: 'true' },
+      doing: `list the groups of project ${project}`,
+    },
+    page.transform(({ items }) => Object.values(items).flatMap((one) => one.instanceGroupManagers)),
+  );
+}
+
 export function listMembers(api: Api, group: string, signal?: AbortSignal): Promise<Member[]> {
   const [path, doing] = [`${group}/listManagedInstances`, `list the instances of ${group}`];
   return api.list({ service: 'compute', method: 'POST', path, doing, signal }, memberPage);

@@ -37,7 +37,7 @@ export async function revisionOf(catalog: Catalog, { template, properties, image
 export async function resolveTemplate(catalog: Catalog, template: string): Promise<Revision> {
   const { properties } = (await catalog.template(template)) ?? (await catalog.readTemplate(template));
   const written = imageOf(properties, template);
-  const image = isFamily(written) ? (await catalog.readImage(written)).selfLink : written;
+  const image = isFamily(written) ? (await catalog.newestOfFamily(written)).selfLink : written;
   return revisionOf(catalog, { template, properties, image });
 }
 

@@ -153,10 +153,13 @@ export class AgentPool {
   }
 
   clusterResource() {
+    const { orchestratorVersion, currentOrchestratorVersion, nodeImageVersion } = this.resource().properties;
     const properties = {
       nodeResourceGroup: this.nodeGroup,
       autoUpgradeProfile: { upgradeChannel: this.channel, nodeOSUpgradeChannel: this.osChannel },
-      agentPoolProfiles: [{ name: 'apps', count: this.count }],
+      agentPoolProfiles: [
+        { name: 'apps', count: this.count, orchestratorVersion, currentOrchestratorVersion, nodeImageVersion },
+      ],
       ...this.clusterProperties,
     };
     return { id: this.clusterId, name: this.cluster, location: 'westeurope', properties };

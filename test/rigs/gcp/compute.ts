@@ -177,13 +177,18 @@ export class Compute {
         this.timeline.now >= (machine.bootedAt ?? 0) + this.balancerMs;
       return { healthStatus: [{ instance, healthState: passes ? 'HEALTHY' : 'UNHEALTHY' }] };
     };
-    const everyGroup = () => {
+    const everyGroup = ({ query }) => {
+      const { groups = [], nextPageToken } = paged([...this.groups.values()], query, 'groups', this.pageSize);
       const items = {};
-      for (const one of this.groups.values()) {
+      for (const one of groups) {
         const scope = one.path.split('/').slice(2, 4).join('/');
         items[scope] = { instanceGroupManagers: [...(items[scope]?.instanceGroupManagers ?? []), one.describe()] };
       }
-      return { items };
+      return { items, nextPageToken };
+    };
+    const templatesIn = ({ query }, scope) => {
+      const found = [...this.templates].flatMap(([path, template]) => (path.startsWith(`${scope}/`) ? [template] : []));
+      return paged(found, query, 'items', this.pageSize);
     };
     const instance = (owner, machine, source) => ({
       id: owner.idOf(machine),
@@ -258,6 +263,7 @@ export class Compute {
       ['GET', at(`(${PLACE}/autoscalers/[^/]+)`), 'compute.autoscalers.get', (_call, path) => ({ selfLink: linkTo(path), ...scaled(path).autoscaler.fields })],
       ['PATCH', at(`(${PLACE})/autoscalers`), ['compute.autoscalers.update', 'compute.instanceGroupManagers.use'], patchAutoscaler],
       ['GET', at(`(${PLACE}/instanceTemplates/[^/]+)`), 'compute.instanceTemplates.get', (_call, path) => this.find('templates', path)],
+      ['GET', at(`(${PLACE}/instanceTemplates)`), 'compute.instanceTemplates.list', templatesIn],
       ['POST', at(`(${PLACE}/instanceTemplates)`), ({ body }) => toMakeTemplate(body.properties), insertTemplate],
       ['GET', at(`(${PLACE}/images/family/[^/]+)`), 'compute.images.getFromFamily', (_call, path) => this.#image(path)],
       ['GET', at(`(${PLACE}/images/[^/]+)`), 'compute.images.get', (_call, path) => this.#image(path)],

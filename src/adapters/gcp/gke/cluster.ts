@@ -80,3 +80,11 @@ export function readCluster(api: Api, path: string, signal?: AbortSignal): Promi
     clusterSchema,
   );
 }
+
+/** By their paths. */
+export async function listClusters(api: Api, project: string): Promise<Map<string, Cluster>> {
+  const path = `v1/projects/${project}/locations/-/clusters`;
+  const call = { service: 'container', path, doing: `list the clusters of project ${project}` } as const;
+  const { clusters } = await api.read(call, z.object({ clusters: z.array(clusterSchema).default([]) }));
+  return new Map(clusters.map((one) => [`projects/${project}/locations/${one.location}/clusters/${one.name}`, one]));
+}

@@ -65,7 +65,7 @@ export class GkePool implements ProviderUpgrade {
   }
 
   async head(): Promise<PoolHead> {
-    const target = revisionOf((await this.#reader.survey()).target);
+    const target = revisionOf((await this.#reader.surveyAmongMany()).target);
     return { target, definition: target.source };
   }
 

@@ -58,9 +58,22 @@ export class GkeReader {
     this.#machines = new Machines(catalog.api);
   }
 
-  async survey(signal?: AbortSignal): Promise<Survey> {
-    const cluster = await readCluster(this.#catalog.api, clusterOf(this.#address), signal).catch(asPoolGone);
-    const parts = await pMap(this.#poolsOf(cluster), (pool) => this.#partOf(pool, signal), AT_ONCE);
+  survey(signal?: AbortSignal): Promise<Survey> {
+    const { api } = this.#catalog;
+    return this.#surveyBy({
+      cluster: (path) => readCluster(api, path, signal),
+      manager: (path) => readManager(api, path, signal),
+    });
+  }
+
+  /** With reads that other pools may share. */
+  surveyAmongMany(): Promise<Survey> {
+    return this.#surveyBy(this.#catalog);
+  }
+
+  async #surveyBy(reads: Pick<Catalog, 'cluster' | 'manager'>): Promise<Survey> {
+    const cluster = await reads.cluster(clusterOf(this.#address)).catch(asPoolGone);
+    const parts = await pMap(this.#poolsOf(cluster), (pool) => this.#partOf(pool, reads.manager), AT_ONCE);
     const target = highest(parts.map(({ build }) => build)) ?? { version: cluster.currentMasterVersion };
     return { cluster, parts, target };
   }
@@ -123,8 +136,8 @@ export class GkeReader {
    * GKE goes zone by zone, and does not say when in an upgrade a pool's `version` changes. So the goal is the highest
    * version that the pool or any of its groups names, and among equals the newest template's.
    */
-  async #partOf(pool: GkeNodePool, signal?: AbortSignal): Promise<Part> {
-    const read = (path: string) => readManager(this.#catalog.api, path, signal).catch(unless('missing'));
+  async #partOf(pool: GkeNodePool, managerAt: Catalog['manager']): Promise<Part> {
+    const read = (path: string) => managerAt(path).catch(unless('missing'));
     const managers = (await Promise.all(pool.instanceGroupUrls.map(read))).filter((one) => one !== undefined);
     const staying = managers.filter(({ selfLink }) => !outgoing(pool).includes(selfLink));
     const templates = await Promise.all(staying.map((one) => this.#catalog.template(mainTemplate(versionsOf(one)))));
