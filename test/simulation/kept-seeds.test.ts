@@ -27,6 +27,9 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['evens out the zones after `start --node` with its own nodes alone', 1258106, /start --node old-1,old-5/s],
+  ['does not count on a tainted node that came while nobody looked', 1258160, /startup-taint.*types rollback/s],
+  ['keeps a node while its pod starts elsewhere, though another has no room', 1261302, /only that can make room/s],
   ["does not time out nodes that queue behind the provider's budget", 1251237, /38 nodes.*released/s],
   ['halts for marks that keep failing, though others come off', 1248645, /mark fail as throttled.*skip/s],
   ['rolls out a revision whose quarantine was lifted during a refresh', 1228859, /afresh.*--lift v2/s],

@@ -6,7 +6,7 @@ import type { NodeHistory } from '../state/health.ts';
 import { isEvidence, isOnTrial, presentNodes, type Role, rolesOf } from '../state/roles.ts';
 import { type Rollout, withHealth } from '../state/rollout.ts';
 import { baselineAfter } from './baseline.ts';
-import { fitnessOf } from './fitness.ts';
+import { fitnessOf, fitnessOfUntried } from './fitness.ts';
 import { type PodEvidence, podGate } from './pod-gate.ts';
 import { settleMsOf } from './pod-trouble.ts';
 import { type NodeReading, PASS, portReader, type Reading, readingOf, unknown } from './reading.ts';
@@ -71,7 +71,12 @@ function hasJustRecovered({ policy, health }: Rollout, { kube, before }: NodeRea
 function readFurther(rollout: Rollout, one: NodeReading, pods: PodEvidence, observation: Observation): NodeReading {
   if (!one.onTrial || one.reading.kind !== 'pass') return one;
   const byPods = pods.readings.get(one.node.id);
-  const fitness = one.before?.wasHealthy === false && !byPods?.failedPod ? fitnessOf(rollout, one, observation) : PASS;
+  const isBooting = one.before?.wasHealthy === false && !byPods?.failedPod;
+  const isUntried =
+    one.role === 'outdated' &&
+    (one.node.launchedAt ?? 0) > rollout.startedAt &&
+    !rollout.health.booted?.includes(one.node.id);
+  const fitness = isBooting ? fitnessOf(rollout, one, observation) : isUntried ? fitnessOfUntried(rollout, one) : PASS;
   // A taint often stays because a DaemonSet's pod does not start. With no control for that pod, neither is the node's fault.
   const reading = byPods && (fitness.kind === 'pass' || byPods.kind === 'unknown') ? byPods : fitness;
   if (reading.kind === 'fail' && !reading.certain && hasJustRecovered(rollout, one, observation.at))

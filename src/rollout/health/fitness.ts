@@ -86,3 +86,10 @@ export function fitnessOf(rollout: Rollout, { node, kube, pods }: NodeReading, o
   const daemons = kube && pods ? missingDaemon(rollout, kube, pods, baseline, observation) : PASS;
   return daemons.kind === 'pass' ? balancerReading(rollout, node, baseline) : daemons;
 }
+
+/** A node that came and was outdated while nobody looked has never been through its boot's checks. Its Node can still tell. */
+export function fitnessOfUntried(rollout: Rollout, { kube }: NodeReading): Reading {
+  const { baseline } = rollout.health;
+  const unschedulable = kube && baseline && whyUnschedulable(rollout, kube, baseline);
+  return unschedulable ? failing(unschedulable) : PASS;
+}

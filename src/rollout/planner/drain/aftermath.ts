@@ -1,6 +1,6 @@
 import type { AssessedNode } from '../../health/assess.ts';
 import type { ById } from '../../model/by-id.ts';
-import type { Workload, WorkloadKey } from '../../model/cluster.ts';
+import type { Peer, Workload, WorkloadKey } from '../../model/cluster.ts';
 import { listed } from '../../model/wording.ts';
 import type { Displaced, Drain } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
@@ -57,6 +57,10 @@ function onlyRemovalMakesRoom(input: PlanInput, one: AssessedNode, drain: Drain,
   return isShort && (isBad(input, one) || !nodes.some(({ role, health }) => role === 'new' && health === 'booting'));
 }
 
+function isStartingSince({ nodeName, ready, goneBy, createdAt = 0 }: Peer, since: number): boolean {
+  return nodeName !== undefined && !ready && goneBy === undefined && createdAt >= since;
+}
+
 export interface Successors {
   readonly wait?: Blocker;
   /** What it waits for has nowhere to run, or has not been created. */
@@ -81,7 +85,8 @@ export function successorsOf(input: PlanInput, one: AssessedNode, drain: Drain):
     if (ours <= 0) continue;
     // Those of its pods that did find a node must run there first.
     const unplaced = peers.get(key)?.filter(({ nodeName }) => nodeName === undefined).length ?? ours;
-    if (workload.unschedulable && ours <= unplaced && onlyRemovalMakesRoom(input, one, drain, key)) {
+    const isStarting = peers.get(key)?.some((pod) => isStartingSince(pod, drain.startedAt));
+    if (workload.unschedulable && ours <= unplaced && !isStarting && onlyRemovalMakesRoom(input, one, drain, key)) {
       displaced[key] = { lackedBefore, had, since: now };
       continue;
     }

@@ -90,7 +90,8 @@ function nodeToRebalance({ rollout, pool, nodes, size }: PlanInput, sets: NodeSe
   const hopeless = work.rebalanced >= Math.max(2 * pool.zones.length, lastWasInVain ? size / 10 : size);
   if (!evenZones || lifecycle.direction === 'abort' || hopeless || sets.skipped.length > 0 || isEven(counts))
     return undefined;
-  return [...sets.new, ...sets.unchanged]
+  // A person who names nodes expects the others to stay.
+  return [...sets.new, ...(rollout.cause === 'nodes' ? [] : sets.unchanged)]
     .map(({ node }) => node)
     .filter(({ id, zone }) => isFullest(counts, zone) && !work.undo.protectedExcept?.includes(id))
     .sort((a, b) => (b.launchedAt ?? 0) - (a.launchedAt ?? 0))[0];

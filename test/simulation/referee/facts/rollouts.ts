@@ -18,6 +18,9 @@ export function watchRollouts({ world, calls, on, emit }) {
   let spareAt;
 
   function onRecord({ rollout, last, good, quarantined = [], requests = [], journal = [] }, call) {
+    // The first record after a loss may hold a new rollout already, if no spare knew of the last.
+    const isAfresh = current && recordIsLost && rollout && rollout.id !== current.id && !(spareAt >= current.since);
+    if (isAfresh) onRecord({}, call);
     const before = shown;
     if (current && recordIsLost && !rollout) current.isForgotten = true;
     recordIsLost = false;
