@@ -31,8 +31,8 @@ const worded = ({ ratio, speedUp, minutes }: Figures): string =>
 export async function* schedule({ seeds, largeSeeds }: Settings): AsyncGenerator<Row> {
   const evictions: number[] = [];
   for (const [nodes, slots, most, count] of [
-    [100, 10, 1.12, seeds],
-    [1000, 100, 1.16, largeSeeds],
+    [100, 10, 1.1, seeds],
+    [1000, 100, 1.13, largeSeeds],
   ] as const) {
     const figures = await medians(count, nodes, slots, SCALING_TRAITS);
     evictions.push(figures.evictions);
@@ -43,13 +43,10 @@ export async function* schedule({ seeds, largeSeeds }: Settings): AsyncGenerator
       met: figures.ratio <= most && figures.speedUp >= 2,
     };
   }
-  for (const [cloud, traits] of [
-    ['Google Cloud', GROUP_TRAITS],
-    ['Azure', SET_TRAITS],
-  ] as const) {
-    const measured = worded(await medians(seeds, 100, 10, traits));
-    yield { what: `Rollout, 100 nodes and 10 slots, at ${cloud}'s rates (${seeds} seeds)`, target: '', measured };
-  }
+  const at = (cloud: string): string => `Rollout, 100 nodes and 10 slots, at ${cloud}'s rates (${seeds} seeds)`;
+  yield { what: at('Google Cloud'), target: '', measured: worded(await medians(seeds, 100, 10, GROUP_TRAITS)) };
+  const azure = await medians(seeds, 100, 10, SET_TRAITS);
+  yield { what: at('Azure'), target: '≤ 1.2 × bound', measured: worded(azure), met: azure.ratio <= 1.2 };
   const measured = `${evictions.map((count) => count.toFixed(3)).join(' and ')}`;
   yield {
     what: 'Evictions per pod, 100 and 1000 nodes',

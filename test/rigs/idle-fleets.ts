@@ -78,7 +78,11 @@ export async function idleFleet(kind, count) {
       log: () => undefined,
       clock: rig.clock,
     }));
-  for (const site of sitesOn(open())) await adoptPool(site);
+  for (const site of sitesOn(open())) {
+    await adoptPool(site);
+    // Azure refills a subscription's lists at five a second.
+    await rig.clock.sleep(1000);
+  }
   return {
     pools,
     rig,

@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['goes on past a skipped node that missed its smoke test', 1265760, /v1 takes over.*skip new-11/s],
   ['evens out the zones after `start --node` with its own nodes alone', 1258106, /start --node old-1,old-5/s],
   ['does not count on a tainted node that came while nobody looked', 1258160, /startup-taint.*types rollback/s],
   ['keeps a node while its pod starts elsewhere, though another has no room', 1261302, /only that can make room/s],

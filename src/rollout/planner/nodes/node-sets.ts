@@ -44,7 +44,9 @@ export function nodeSetsOf(input: PlanInput): NodeSets {
     else if (one.role !== 'outdated') sets[one.role].push(one);
     else sets[whySkipped(input, one) ? 'skipped' : 'waiting'].push(one);
   }
-  const staying = sets.unchanged.length + sets.skipped.filter(({ down }) => !down).length;
+  // A skipped node on trial that never came to serve, such as one that missed its smoke test, fills no place.
+  const fillsPlace = ({ down, onTrial, serving }: AssessedNode): boolean => !down && (serving || !onTrial);
+  const staying = sets.unchanged.length + sets.skipped.filter(fillsPlace).length;
   return { ...sets, goal: Math.max(0, input.size - staying) };
 }
 
