@@ -114,7 +114,9 @@ export async function idleUsage(runner: Runner, pools: number): Promise<Usage> {
   const { usage, gateway, invoke } = meter(runner, clock);
   const worlds = upTo(pools).map((n) => new World(clock, { name: `pool-${n}`, size: 3, traits: runner.traits, store }));
   for (const world of worlds) await clock.run(adoptPool(world.site()));
-  const sites = worlds.map((world) => world.site({}, gateway));
+  // As in a deployed function, the pools of one store URL share one fleet record.
+  const fleet = worlds[0]?.site({}, gateway).fleet;
+  const sites = worlds.map((world) => world.site(fleet && { fleet }, gateway));
   const swept = await clock.run(invoke(() => sweep(sites, { budgetMs: BUDGET_MS }), SECONDS.sweep));
   const busy = swept.find(({ result }) => result !== 'ignored');
   if (busy) throw new Error(`${busy.pool} is not idle: ${busy.text}`);

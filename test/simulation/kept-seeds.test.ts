@@ -27,6 +27,8 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['calls a hook whose time a dead runner would have used up', 1271472, /old-1 afterRemove is done/s],
+  ['waits for a pod on a failed node that the provider left in place', 1272853, /halted +pod shop\/db-16/s],
   ['goes on past a skipped node that missed its smoke test', 1265760, /v1 takes over.*skip new-11/s],
   ['evens out the zones after `start --node` with its own nodes alone', 1258106, /start --node old-1,old-5/s],
   ['does not count on a tainted node that came while nobody looked', 1258160, /startup-taint.*types rollback/s],

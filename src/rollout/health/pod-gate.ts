@@ -73,7 +73,10 @@ function faultOf(pod: Pod, workload: WorkloadKey, template: string, booting: boo
 function firstPodAwaited(rollout: Rollout, nodes: readonly NodeReading[], at: number): string | undefined {
   const { policy, health } = rollout;
   if (!isTrial(rollout) || nodes.some(({ role, onTrial }) => role === 'outdated' && !onTrial)) return undefined;
-  const passing = nodes.filter(({ role, reading }) => role === 'new' && reading.kind === 'pass');
+  // A provider leaves a failed node in place, and pods go on landing there.
+  const stays = ({ role, node }: NodeReading): boolean =>
+    role === 'new' || (node.id in health.failed && !(node.id in rollout.work.drains));
+  const passing = nodes.filter((one) => stays(one) && one.reading.kind === 'pass');
   if (passing.some(({ pods }) => pods?.some((pod) => mustMove(pod) && pod.ready))) return undefined;
   const isStarting = (pod: Pod, one: NodeReading): boolean =>
     mustMove(pod) &&

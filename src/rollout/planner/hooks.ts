@@ -80,7 +80,9 @@ export function settleHooks(input: PlanInput): HooksSettled {
       countedAt: now,
     };
     hooks[key] = run;
-    if (run.state === 'asking' && run.askedMs <= spec.timeoutMs) continue;
+    // With no answer on record, the runner may have died before it called. One gap must not use up the hook's time.
+    const allowedMs = spec.timeoutMs + (run.words === undefined ? LONGEST_GAP_MS : 0);
+    if (run.state === 'asking' && run.askedMs <= allowedMs) continue;
 
     const outcome = run.state === 'refused' ? 'said no' : `was not done in ${lasting(spec.timeoutMs)}`;
     const cause = `${titleOf(rollout, run)} ${outcome} for ${run.node.name}${run.words ? `: ${run.words}` : ''}`;
