@@ -18,6 +18,7 @@ const PARTS: Record<string, () => Promise<(settings: Settings) => AsyncIterable<
   scale: async () => (await import('./scale.ts')).scale,
   sweep: async () => (await import('./scale.ts')).sweeping,
   load: async () => (await import('./load.ts')).load,
+  install: async () => (await import('./install.ts')).install,
   import: async () => (await import('./import.ts')).importing,
   cost: async () => (await import('./cost.ts')).cost,
   estimate: async () => (await import('./estimate.ts')).estimate,

@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { clearWorkspaces, workspace } from '../test/rigs/cli.ts';
 import { idleFleet } from '../test/rigs/idle-fleets.ts';
+import { BASELINE, type Build, baseline, current } from './baseline.ts';
 import { answerQuery, type Group, launch } from './large/aws.ts';
 import { apiServer } from './large/kubernetes.ts';
 import { median, type Row } from './row.ts';
@@ -23,6 +24,7 @@ async function measure(
   pools: number,
   nodes: number,
   version: number,
+  { library }: Build = current,
 ): Promise<{ runs: Run[]; megabytes: number }> {
   const groups = new Map<string, Group>();
   for (let index = 0; index < pools; index += 1) {
@@ -70,6 +72,7 @@ async function measure(
     fileURLToPath(new URL('large/runner.mjs', import.meta.url)),
     mode,
     path('noderoll.yaml'),
+    library,
   ];
   try {
     return JSON.parse((await promisify(execFile)(process.execPath, args, { env })).stdout);
@@ -94,6 +97,13 @@ export async function* scale(): AsyncGenerator<Row> {
       target: '< 512 MB and 5 s of CPU; ≤ 12 × a step at 500; cloud reads grow with pages',
       measured: `${large.megabytes.toFixed(0)} MB and ${cpu.toFixed(1)} s (median ${typical.toFixed(1)} s); ${(cpu / cpuSmall).toFixed(1)} ×; ${reads} reads against ${readsSmall}`,
       met: large.megabytes < 512 && cpu < 5 && cpu / cpuSmall <= 12 && reads < 50,
+    };
+    const before = most((await measure(mode, 1, 5000, 1, baseline())).runs, (run) => run.cpuSeconds);
+    yield {
+      what: `That ${mode} step, against ${BASELINE}`,
+      target: '≤ 0.5 × the CPU; < 256 MB',
+      measured: `${(cpu / before).toFixed(2)} × (${cpu.toFixed(1)} s against ${before.toFixed(1)} s); ${large.megabytes.toFixed(0)} MB`,
+      met: cpu <= before / 2 && large.megabytes < 256,
     };
   }
 }

@@ -1,16 +1,6 @@
-// The product's side of the scale benchmark, alone in its process: node runner.mjs cold|warm|sweep CONFIG
-import {
-  adoptPool,
-  clouds,
-  connect,
-  loadConfig,
-  requestFor,
-  step,
-  sweep,
-  systemClock,
-} from '../../dist/package/index.js';
-
-const [mode, path] = process.argv.slice(2);
+// The product's side of the scale benchmark, alone in its process: node runner.mjs cold|warm|sweep CONFIG LIBRARY
+const [mode, path, library] = process.argv.slice(2);
+const { adoptPool, clouds, connect, loadConfig, requestFor, step, sweep, systemClock } = await import(library);
 const config = await loadConfig(path, process.env);
 const warnings = [];
 const log = ({ level, text }) => level === 'warn' && warnings.push(text);

@@ -50,6 +50,13 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./commands/demo.ts')).demo,
   },
   {
+    name: 'practice',
+    summary: 'type commands against a simulated pool, to learn them with no account',
+    options: [],
+    examples: ['practice'],
+    load: async () => (await import('./commands/practice.ts')).practice,
+  },
+  {
     name: 'init',
     operand: '[cloud]',
     summary: 'find the pools of an account, subscription or project, and write a config',

@@ -11,6 +11,8 @@ import { type Connection, connect } from '../wiring/sites.ts';
 import type { Invocation } from './invocation.ts';
 import { storyLine } from './story.ts';
 
+const NO_CONFIG: Config = { state: '', fleet: { maxPerCluster: 1 }, notify: [], deployment: {}, pools: [] };
+
 /** The config, joined to its pools. */
 export interface Estate extends Connection {
   readonly config: Config;
@@ -18,18 +20,16 @@ export interface Estate extends Connection {
   chosen(): Site[];
 }
 
-export function estateOf(config: Config, { env, terminal, operand }: Invocation): Estate {
-  const connection = connect(config, {
-    clouds,
-    env,
-    clock: systemClock,
-    log: (line) => terminal.say(...storyLine(line)),
-  });
+export function estateOf(config: Config, { env, terminal, operand, process }: Invocation): Estate {
+  const connection =
+    process.pools?.(terminal) ??
+    connect(config, { clouds, env, clock: systemClock, log: (line) => terminal.say(...storyLine(line)) });
   return { ...connection, config, chosen: () => (operand ? [connection.site(operand)] : connection.sites()) };
 }
 
 export async function openEstate(invocation: Invocation): Promise<Estate> {
-  return estateOf(await loadConfig(invocation.configPath, invocation.env), invocation);
+  const { process, configPath, env } = invocation;
+  return estateOf(process.pools ? NO_CONFIG : await loadConfig(configPath, env), invocation);
 }
 
 /** Who typed the command, for the history. It is a label, not proof: the store's own access log is that. */

@@ -1,5 +1,17 @@
 import type { Env } from '../ports/env.ts';
-import type { Terminal } from './terminal.ts';
+import type { Connection } from '../wiring/sites.ts';
+import type { Screen, Terminal } from './terminal.ts';
+
+/** What a command line runs in. */
+export interface Process {
+  readonly env: Env;
+  readonly cwd: string;
+  readonly stdin?: (() => NodeJS.ReadableStream) | undefined;
+  readonly stdout: Screen;
+  readonly stderr: Screen;
+  /** Pools to work on, in place of those of a config file. */
+  readonly pools?: ((terminal: Terminal) => Connection) | undefined;
+}
 
 export interface Options {
   readonly json?: boolean;
@@ -39,4 +51,7 @@ export interface Invocation {
   readonly cwd: string;
   readonly env: Env;
   readonly terminal: Terminal;
+  readonly process: Process;
+  /** Runs another command line, and gives its exit code. */
+  readonly run: (args: readonly string[], process: Process) => Promise<number>;
 }

@@ -8,6 +8,6 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
 const { argv, env, stdout, stderr } = process;
-const code = await run(argv.slice(2), { env, stdout, stderr, cwd: process.cwd() });
+const code = await run(argv.slice(2), { env, stdout, stderr, cwd: process.cwd(), stdin: () => process.stdin });
 // An SDK's idle sockets would keep the process alive.
 stdout.write('', () => stderr.write('', () => process.exit(code)));

@@ -1,20 +1,12 @@
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { Command, CommanderError } from 'commander';
-import type { Env } from '../ports/env.ts';
 import { explain, Failure, isTransient } from '../ports/failure.ts';
 import { COMMANDS } from './catalog.ts';
 import type { CommandSpec } from './command-spec.ts';
 import { EXIT } from './exit-codes.ts';
-import type { Options } from './invocation.ts';
-import { type Screen, Terminal } from './terminal.ts';
-
-export interface Process {
-  readonly env: Env;
-  readonly cwd: string;
-  readonly stdout: Screen;
-  readonly stderr: Screen;
-}
+import type { Options, Process } from './invocation.ts';
+import { Terminal } from './terminal.ts';
 
 const EXIT_CODES = `
 Exit codes: 0 done or nothing to do, 1 unexpected, 2 usage, config, credentials or state,
@@ -30,7 +22,8 @@ function exitCodeOf(error: unknown): number {
   return isTransient(error) ? EXIT.unexpected : EXIT.usage;
 }
 
-async function execute(spec: CommandSpec, command: Command, { env, cwd, stdout, stderr }: Process): Promise<number> {
+async function execute(spec: CommandSpec, command: Command, process: Process): Promise<number> {
+  const { env, cwd, stdout, stderr } = process;
   const { config = 'noderoll.yaml', ...options } = command.optsWithGlobals<Options & { config?: string }>();
   const terminal = new Terminal(stdout, stderr, env, options.json === true);
   const [operand = '', secondOperand] = command.args;
@@ -43,6 +36,8 @@ async function execute(spec: CommandSpec, command: Command, { env, cwd, stdout, 
       cwd,
       env,
       terminal,
+      process,
+      run,
     });
   } catch (error) {
     const about = operand && spec.operand?.includes('pool') ? `${operand}: ` : '';
@@ -65,7 +60,7 @@ export async function run(args: readonly string[], process: Process): Promise<nu
     .configureOutput({ writeOut: (text) => process.stdout.write(text), writeErr: (text) => process.stderr.write(text) })
     .showHelpAfterError('  Run it with --help for its usage.')
     .exitOverride()
-    .addHelpText('after', `${examples(['demo', 'init', 'plan workers', 'start workers'])}\n${EXIT_CODES}`);
+    .addHelpText('after', `${examples(['demo', 'practice', 'init', 'plan workers', 'start workers'])}\n${EXIT_CODES}`);
   for (const spec of COMMANDS) {
     const command = program.command([spec.name, spec.operand].join(' ').trim()).description(spec.summary);
     for (const [flags, description, repeats] of spec.options) {

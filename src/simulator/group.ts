@@ -68,6 +68,8 @@ export interface GroupListener {
 
 export interface GroupOptions {
   readonly size: number;
+  /** Names the machines by their number, from 1. By default the first are `old-N`, and later ones `new-N`. */
+  readonly idOf?: (number: number) => string;
   readonly zones?: readonly string[];
   /** The zone of each first machine. By default they take the zones in turn. */
   readonly firstZones?: readonly string[] | undefined;
@@ -126,7 +128,7 @@ export class Group {
     this.maximum = options.maximum ?? options.size;
     this.rebalancing = options.rebalances ?? true;
     for (let index = 1; index <= options.size; index += 1) {
-      const id = `old-${index}`;
+      const id = options.idOf?.(index) ?? `old-${index}`;
       const zone = options.firstZones?.[index - 1] ?? this.zones[(index - 1) % this.zones.length] ?? '';
       const launchedAt = timeline.now - DAY_MS + index;
       this.machines.set(id, {
@@ -263,7 +265,7 @@ export class Group {
 
   private launch(zone: string): void {
     this.launches += 1;
-    const id = `new-${this.launches}`;
+    const id = this.options.idOf?.(this.options.size + this.launches) ?? `new-${this.launches}`;
     const image = this.image();
     const machine: Machine = {
       id,

@@ -27,6 +27,11 @@ export class VirtualClock implements Clock {
     return NEVER;
   }
 
+  /** Moves to the next sleeper, if there is one. */
+  skip(): void {
+    this.sleepers.advanceTo(this.sleepers.nextAt() ?? this.now());
+  }
+
   /** Lets time pass until `work` ends. All that it waits for must be this clock's sleep, or need no waiting. */
   async run<T>(work: Promise<T>, limitMs = 30 * 86_400_000): Promise<T> {
     const limit = this.now() + limitMs;

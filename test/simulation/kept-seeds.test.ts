@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['draws another zone while blue-green keeps a drained node on trial', 1276234, /new-3 is replaced again/s],
   ['calls a hook whose time a dead runner would have used up', 1271472, /old-1 afterRemove is done/s],
   ['waits for a pod on a failed node that the provider left in place', 1272853, /halted +pod shop\/db-16/s],
   ['goes on past a skipped node that missed its smoke test', 1265760, /v1 takes over.*skip new-11/s],

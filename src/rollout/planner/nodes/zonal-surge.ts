@@ -32,8 +32,8 @@ export function zonalSurgeOf(input: PlanInput, sets: NodeSets, limits: StepLimit
 
   const { podScan, zoneDraws = 0, ledger, drains } = rollout.work;
   // Blue-green keeps its drained nodes, which take no pods.
-  const isKept = ({ node, onTrial }: AssessedNode): boolean =>
-    !limits.removes && !onTrial && drains[node.id]?.drainedAt !== undefined;
+  const isKept = ({ node, onTrial, down }: AssessedNode): boolean =>
+    !limits.removes && !(onTrial && down) && drains[node.id]?.drainedAt !== undefined;
   const due = sets.waiting.length > limits.drainDownTo && sets.draining.every(isKept) && limits.unavailable === 0;
   if (!due || !sets.waiting.every(({ node, down }) => !down && podScan.hard[node.id]?.zonal)) return { kind: 'fine' };
   const counts = countByZone(
