@@ -23,7 +23,7 @@ export function works({ booted, state, mishap, defect }: Machine): boolean {
   return booted && state !== 'leaving' && mishap !== 'dead' && defect !== 'never-joins';
 }
 
-export function ailmentOf({ template, workload, member }: SimPod): Ailment | undefined {
+function ailmentOf({ template, workload, member }: SimPod): Ailment | undefined {
   const isSpared = template === workload.templates[0] && (workload.brokenMember ?? member) !== member;
   return isSpared ? undefined : template.ailment;
 }

@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['frees a surge that is full of outdated nodes with no smoke test', 1283006, /it never served/s],
   ['draws another zone while blue-green keeps a drained node on trial', 1276234, /new-3 is replaced again/s],
   ['calls a hook whose time a dead runner would have used up', 1271472, /old-1 afterRemove is done/s],
   ['waits for a pod on a failed node that the provider left in place', 1272853, /halted +pod shop\/db-16/s],

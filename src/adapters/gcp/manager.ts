@@ -15,7 +15,7 @@ export const versionsSchema = z.array(
 );
 export type Versions = z.infer<typeof versionsSchema>;
 
-export const managerSchema = z.object({
+const managerSchema = z.object({
   selfLink: linkSchema,
   fingerprint: z.string(),
   baseInstanceName: z.string().default(''),

@@ -4,7 +4,7 @@ import { labelsSchema, listOf, optionalText } from './objects.ts';
 import { nodeSelectorSchema, selectsNode } from './selectors.ts';
 
 export const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
-export const HOSTNAME = 'kubernetes.io/hostname';
+const HOSTNAME = 'kubernetes.io/hostname';
 
 /** The part of a pod's spec that says where it may run. */
 export const placementSchema = z.object({

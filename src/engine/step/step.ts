@@ -35,8 +35,8 @@ import { observe } from './observe.ts';
 import { flush, needsFlush } from './outbox.ts';
 
 /** How long a step may begin calls, and how much longer one of them may take to land, clock skew included. */
-export const LEASE_MS = 8 * SECOND_MS;
-export const MARGIN_MS = 6 * SECOND_MS;
+const LEASE_MS = 8 * SECOND_MS;
+const MARGIN_MS = 6 * SECOND_MS;
 /** A process that was suspended must not act on what it saw before. */
 const OLDEST_OBSERVATION_MS = 2 * MINUTE_MS;
 

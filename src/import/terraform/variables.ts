@@ -20,7 +20,7 @@ export function automaticAmong(names: readonly string[]): string[] {
 }
 
 /** For values that can refer to nothing, or only to what `resolve` knows. */
-export function bareScope({ templates, budget }: Loader, resolve?: Scope['resolve']): Scope {
+function bareScope({ templates, budget }: Loader, resolve?: Scope['resolve']): Scope {
   return {
     names: new Map(),
     resolve: resolve ?? ((path) => [new Unknown(path.join('.')), path.length]),

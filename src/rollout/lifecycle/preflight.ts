@@ -115,7 +115,7 @@ export function whyNotBegin(observation: Observation, forced: boolean): string |
   );
 }
 
-export const NOTHING_IS_DRAINED =
+const NOTHING_IS_DRAINED =
   'No kubernetes is set, so nothing is drained: machines are deleted with whatever runs on them.';
 
 /** What a rollout goes without, a sentence each. */

@@ -24,7 +24,7 @@ export function asTyped(pool: string, { kind, to, refresh, force, nodes = [] }: 
   return ['noderoll', kind, pool, ...flags.filter(Boolean)].join(' ');
 }
 
-export function isSteering(kind: Request['kind']): kind is SteeringCommand {
+function isSteering(kind: Request['kind']): kind is SteeringCommand {
   return STEERING_COMMANDS.some((command) => command === kind);
 }
 

@@ -70,7 +70,7 @@ export function conditionOf({ status }: Pick<Claim, 'status'>, type: string) {
 
 export const holds = (claim: Claim, type: string): boolean => conditionOf(claim, type)?.status === 'True';
 
-export const isEc2 = ({ spec }: NodePoolObject): boolean => spec.template.spec.nodeClassRef.kind === 'EC2NodeClass';
+const isEc2 = ({ spec }: NodePoolObject): boolean => spec.template.spec.nodeClassRef.kind === 'EC2NodeClass';
 
 async function whyNoNodePool(api: Api, name: string): Promise<Failure> {
   const group = await api.get('/apis/karpenter.sh', z.object({ versions: z.array(z.object({ version: z.string() })) }));

@@ -8,7 +8,7 @@ import type { Blocker } from './blockers.ts';
 const MOVE_DATA = 'Move the data and delete the claim, or set drain.localVolumes: evict to destroy it';
 
 /** What ties this pod to its machine. Not even `force` or a rollback overrides it. */
-export function tieOf(pod: Pod, drain: Policy['drain']): Blocker | undefined {
+function tieOf(pod: Pod, drain: Policy['drain']): Blocker | undefined {
   if (pod.kind === 'daemon' || pod.kind === 'mirror') return undefined;
   const keepsData = drain.localVolumes !== 'evict';
   if (keepsData && pod.localVolumes?.length) {

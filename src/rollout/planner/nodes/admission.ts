@@ -150,6 +150,19 @@ function admitBad(input: PlanInput, sets: NodeSets, limits: StepLimits): Admitte
   return bad.filter((one) => !kept.includes(one)).map((one) => ({ one, because: one.reading.detail }));
 }
 
+/**
+ * A newer revision may outdate nodes that never got their smoke test, and never will. At size 4 with a surge of 2, three
+ * such nodes beside three old ones leave no node to spare and no room to launch. One of them goes, if the rest fill the size.
+ */
+function admitUntested({ nodes, size }: PlanInput, sets: NodeSets, limits: StepLimits): Admitted[] {
+  const untested = sets.waiting.filter(({ onTrial, serving, health }) => onTrial && !serving && health === 'healthy');
+  const isStuck =
+    nodes.length >= size + limits.surge && sets.draining.length === 0 && sets.new.every(({ serving }) => serving);
+  const working = nodes.filter(({ serving }) => serving).length + untested.length;
+  const [one] = untested;
+  return one && isStuck && working > size ? [{ one, because: 'it never served, and a new node needs its place' }] : [];
+}
+
 /** The outdated nodes that may begin to drain. */
 export function admitOutdated(
   input: PlanInput,
@@ -179,7 +192,8 @@ export function admitOutdated(
           spare.length,
           'a rollback would not need it, and a new node needs its place',
         );
-  return { admitted: [...bad, ...admitted], holdUp };
+  const begun = [...bad, ...admitted];
+  return { admitted: begun.length === 0 && beforeSoak > 0 ? admitUntested(input, sets, limits) : begun, holdUp };
 }
 
 /** How many up-to-date nodes are more than the pool needs, and ours to remove: our surge, or a scale-in that we delayed. */

@@ -20,7 +20,7 @@ export interface Protection {
   readonly complete: boolean;
 }
 
-export const NO_PROTECTION: Protection = { effects: [], complete: true };
+const NO_PROTECTION: Protection = { effects: [], complete: true };
 
 /** Protects every node from scale-in, so that a lowered size costs none undrained. */
 export function protectAll({ rollout, pool, nodes: all }: PlanInput): Protection {

@@ -45,6 +45,11 @@ export function watchCalls({ world, emit }) {
     }
   }
 
+  /** Answers that could not be stored are lost, also to the runner that got them. */
+  function loseAnswers(runner) {
+    for (const call of open) if (call.runner === runner && call.port === 'pool') call.answered = false;
+  }
+
   function read(runner, call) {
     const at = clock.now();
     return {
@@ -52,6 +57,7 @@ export function watchCalls({ world, emit }) {
       failed() {
         failedAt = clock.now();
         portFailedAt[call.port] = failedAt;
+        if (isRecord(call)) loseAnswers(runner);
       },
     };
   }
@@ -82,9 +88,7 @@ export function watchCalls({ world, emit }) {
         failedAt = clock.now();
         portFailedAt[call.port] = failedAt;
         if (error.kind === 'denied') emit('denied', call);
-        // Answers that were not stored are lost, also to the runner that got them.
-        if (isRecord(call))
-          for (const other of open) if (other.runner === runner && other.port === 'pool') other.answered = false;
+        if (isRecord(call)) loseAnswers(runner);
         call.answered = error.kind !== 'unanswered';
         if (call.answered && call.port !== 'pool') open.delete(call);
       },
