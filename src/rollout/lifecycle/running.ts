@@ -121,6 +121,9 @@ function pinForRollout(
   if (direction === 'forward' && owner.revision.id !== rollout.lifecycle.owner.revision) {
     return leave(stage === 'close' ? 'in-place' : 'pending');
   }
+  // A revision can fail before the pin that kept it out has been lifted, if some nodes had it already.
+  const hasFailed = direction === 'forward' && rollout.lifecycle.halts.some(({ cause }) => cause === 'gate-failed');
+  if (hasFailed && owner.pinned && goalOf(rollout).id === owner.revision.id) return leave('in-place');
   const leavesPoolAsIs = direction === 'abort' || (isPartial(rollout) && stage === 'close');
   if (!leavesPoolAsIs) return planPin(record, owner, goalOf(rollout), observation, now);
   const resting = restingRevision(record, owner, observation.fleet);
