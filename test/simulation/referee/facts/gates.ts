@@ -101,6 +101,8 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
           !pods.hasPodWithNoControl(machine),
       );
     const seen = count(check, verdict === 'pass', verdict === 'fail' && served);
+    // What it said while the pool was going to another revision does not count against this one.
+    if (seen.of !== rollout?.to) [seen.of, seen.run] = [rollout?.to, 1];
     if (verdict === 'fail' && !served) seen.failures += 1;
     if (rollout && seen.failures >= unhealthyAfter) rollout.checkMayHaveFailed = true;
   });

@@ -82,7 +82,10 @@ export function blameRules({ world, rollouts, commands, machines, pods, gates, e
     const isAsked = commands
       .since(rollout?.since ?? readAt, 'start', 'release')
       .some(({ force, kind }) => force || kind === 'release');
-    if (verb === 'point' && rollouts.isQuarantined(name) && !isAsked)
+    // The halt for a failed revision offers `resume` as "try again".
+    const isTriedAgain =
+      rollout?.to === name && commands.since(rollout.haltedAt ?? Number.POSITIVE_INFINITY, 'resume').length > 0;
+    if (verb === 'point' && rollouts.isQuarantined(name) && !isAsked && !isTriedAgain)
       breach(6, `the pool was pointed at quarantined ${name}`);
   });
 }
