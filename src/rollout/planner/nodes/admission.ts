@@ -21,9 +21,13 @@ export interface Admitted {
  * How many serving nodes the pool can give up. At size 10 with `maxUnavailable: 1` and 11 serving, it is 2. A dead old
  * node lowers the floor, since that loss is not our doing.
  */
-function slackOf({ rollout, nodes, size }: PlanInput, sets: NodeSets, unavailable: number): number {
+function slackOf({ rollout, nodes, size, now }: PlanInput, sets: NodeSets, unavailable: number): number {
   const stuckDraining = sets.draining.filter(({ node }) => rollout.work.drains[node.id]?.blocked);
-  const lost = [...sets.skipped, ...sets.unchanged, ...stuckDraining].filter(
+  // One that the cloud launched just before we began is still booting, and not dead.
+  const settled = sets.unchanged.filter(
+    ({ node }) => now - (node.launchedAt ?? 0) > rollout.policy.health.bootTimeoutMs,
+  );
+  const lost = [...sets.skipped, ...settled, ...stuckDraining].filter(
     ({ down, neverJoined, reading, onTrial }) => (down || (neverJoined && reading.kind === 'pass')) && !onTrial,
   );
   const floor = size - Math.max(unavailable, lost.length);
