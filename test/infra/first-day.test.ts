@@ -186,7 +186,8 @@ describe.skipIf(!moto || !awscli).concurrent('docs/aws.md, from the packed packa
     await cluster.deploy({ name: 'cart', replicas: 2, budget: { minAvailable: 1 } });
 
     const quickly = 'defaults: {debounce: 0s, maxSurge: 2, health: {interval: 1s, healthyAfter: 1, bootTimeout: 10s}}';
-    const output = await shell(SIX_COMMANDS.replace('\n', `\necho '${quickly}' >> noderoll.yaml\n`));
+    const edit = `sed -i 's/^defaults:/x-written:/' noderoll.yaml; echo '${quickly}' >> noderoll.yaml`;
+    const output = await shell(SIX_COMMANDS.replace('\n', `\n${edit}\n`));
     expect(output).toMatch(/ok +permissions: .*\n +ok +kubernetes: .*\n +ok +sight: the deployed function/);
     expect(template().Parameters.NodeSecurityGroup.Default).toBe(GroupId);
     const { SecretString } = await new SecretsManager(aws.direct).getSecretValue({ SecretId: 'noderoll-kubeconfig' });

@@ -104,7 +104,7 @@ describe.each(['Uniform', 'Flexible'])('a %s scale set', (mode) => {
         reason: expect.stringContaining('customData'),
       });
       set.change({}, { tags: { 'noderoll-revision': '2' } });
-      return expect((await pool.head()).target.id).not.toBe((await record()).good.id);
+      return expect((await pool.head(question())).target.id).not.toBe((await record()).good.id);
     }
     expect(await run('start')).toMatchObject({
       outcome: 'halted (failed)',

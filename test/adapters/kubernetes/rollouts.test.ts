@@ -88,6 +88,8 @@ function gates(story) {
     await workers.roll({ node: { ready: false } });
     await workers.says('launched');
     await workers.skip(8 * MINUTE);
+    // Its Node has joined by then, so the fault that it is late with is one that we have seen before.
+    await workers.linger();
     expect(workers.said('unhealthy')).toEqual([]);
     await workers.skip(2 * MINUTE + SECOND);
     expect(workers.said('unhealthy')).toEqual(['new-1']);
