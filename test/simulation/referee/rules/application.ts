@@ -4,7 +4,8 @@ export function applicationRules({ world, rollouts, commands, machines, pods, ho
   const seenFailing = new Set();
   on('hookCalled', (call) => {
     const machine = machines.byId(call.message.node.id);
-    if (machine && !machines.isFirst(machine) && !pods.hasReadyDaemons(machine)) seenFailing.add(machine);
+    if (machine && !machines.isFirst(machine) && !(machine.booted && pods.hasReadyDaemons(machine)))
+      seenFailing.add(machine);
   });
 
   on('probed', (machine, { kind }) => kind !== 'ok' && seenFailing.add(machine));
