@@ -4,6 +4,7 @@ import type { Site } from '../ports/site.ts';
 import { afterLifting, imageKeys, listed, nearest, type PoolRecord, type Quarantine } from '../rollout/index.ts';
 import { reportToFleet } from './store/fleet.ts';
 import { readRecord, updateRecord } from './store/records.ts';
+import { updateSpare } from './store/spare.ts';
 
 const AT_ONCE = { concurrency: 32 };
 
@@ -72,10 +73,10 @@ export async function lift(
       wayOut: `Let that end. To see what it waits for, run: noderoll explain ${busy.site.name}`,
     });
   }
-  for (const { site, entries } of found)
-    await reportToFleet(
-      site,
-      await updateRecord(site, (record) => afterLifting(record, entries, by, site.clock.now())),
-    );
+  for (const { site, entries } of found) {
+    const lifted = await updateRecord(site, (record) => afterLifting(record, entries, by, site.clock.now()));
+    await reportToFleet(site, lifted);
+    await updateSpare(site, lifted);
+  }
   return found.flatMap(({ site, entries }) => entries.map(({ label }) => ({ pool: site.name, revision: label })));
 }
