@@ -208,6 +208,9 @@ function gates(story) {
     workers.breakPort('new-1');
     await workers.says('remove', 'new-1');
     await workers.skip(3 * MINUTE);
+    // A removal that lands only after that skip needs its three minutes too.
+    await workers.linger();
+    await workers.skip(3 * MINUTE);
     expect([await workers.ends(), workers.quarantined()]).toEqual([expect.stringMatching(/^rolled-back/), ['v2']]);
   });
 }
