@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['replaces outdated nodes with no smoke test within maxUnavailable', 1354232, /it never served/s],
   ['keeps a lifted quarantine lifted through a lost record', 1345712, /--lift v2.*spare copy/s],
   ['does not take a node that was booting at the start for a dead one', 1318732, /Spot takes.*start --node new-1/s],
   ['keeps the pin where a lifted revision fails again at once', 1291190, /--lift v2.*halted/s],

@@ -156,7 +156,7 @@ function admitBad(input: PlanInput, sets: NodeSets, limits: StepLimits): Admitte
 
 /**
  * A newer revision may outdate nodes that never got their smoke test, and never will. At size 4 with a surge of 2, three
- * such nodes beside three old ones leave no node to spare and no room to launch. One of them goes, if the rest fill the size.
+ * such nodes beside three old ones leave no node to spare and no room to launch. One of them goes, if the rest reach the floor.
  */
 function admitUntested({ nodes, size }: PlanInput, sets: NodeSets, limits: StepLimits): Admitted[] {
   const untested = sets.waiting.filter(({ onTrial, serving, health }) => onTrial && !serving && health === 'healthy');
@@ -164,7 +164,9 @@ function admitUntested({ nodes, size }: PlanInput, sets: NodeSets, limits: StepL
     nodes.length >= size + limits.surge && sets.draining.length === 0 && sets.new.every(({ serving }) => serving);
   const working = nodes.filter(({ serving }) => serving).length + untested.length;
   const [one] = untested;
-  return one && isStuck && working > size ? [{ one, because: 'it never served, and a new node needs its place' }] : [];
+  return one && isStuck && working > size - limits.unavailable
+    ? [{ one, because: 'it never served, and a new node needs its place' }]
+    : [];
 }
 
 /** The outdated nodes that may begin to drain. */
