@@ -11,7 +11,7 @@ import { type Connection, connect } from '../wiring/sites.ts';
 import type { Invocation } from './invocation.ts';
 import { storyLine } from './story.ts';
 
-const NO_CONFIG: Config = { state: '', fleet: { maxPerCluster: 1 }, notify: [], deployment: {}, pools: [] };
+export const NO_CONFIG: Config = { state: '', fleet: { maxPerCluster: 1 }, notify: [], deployment: {}, pools: [] };
 
 /** The config, joined to its pools. */
 export interface Estate extends Connection {

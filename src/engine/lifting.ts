@@ -4,7 +4,7 @@ import type { Site } from '../ports/site.ts';
 import { afterLifting, imageKeys, listed, nearest, type PoolRecord, type Quarantine } from '../rollout/index.ts';
 import { reportToFleet } from './store/fleet.ts';
 import { readRecord, updateRecord } from './store/records.ts';
-import { updateSpare } from './store/spare.ts';
+import { renewSpare } from './store/spare.ts';
 
 const AT_ONCE = { concurrency: 32 };
 
@@ -76,7 +76,7 @@ export async function lift(
   for (const { site, entries } of found) {
     const lifted = await updateRecord(site, (record) => afterLifting(record, entries, by, site.clock.now()));
     await reportToFleet(site, lifted);
-    await updateSpare(site, lifted);
+    await renewSpare(site, lifted);
   }
   return found.flatMap(({ site, entries }) => entries.map(({ label }) => ({ pool: site.name, revision: label })));
 }

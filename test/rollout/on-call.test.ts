@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { lift } from '../../src/engine/lifting.ts';
 import { readEvidence } from '../../src/engine/store/evidence.ts';
 import { claimSlot } from '../../src/engine/store/fleet.ts';
+import { readSpare } from '../../src/engine/store/spare.ts';
 import { runLocally } from '../../src/library/index.ts';
 import { Failure } from '../../src/ports/failure.ts';
 import { memoryStore } from '../../src/simulator/memory-store.ts';
@@ -121,6 +122,19 @@ describe('a quarantine that is lifted', () => {
     expect(await lift(sites, [production.site], 'v2', 'grace')).toEqual([{ pool: 'staging', revision: 'image v2' }]);
     expect((await production.start()).outcome).toBe('succeeded');
     expect((await staging.sweep()).outcome).toBe('rolled-back');
+  });
+
+  it('is so in the spare copy too, though another writer gets there first', async () => {
+    const scene = stage({ refereed: false });
+    await scene.roll(BAD);
+    const { store } = scene.site;
+    let races = 1;
+    const write = (key, body, expected) =>
+      key.startsWith('spare/') && races-- > 0 ? undefined : store.write(key, body, expected);
+    const site = { ...scene.site, store: { ...store, write } };
+    expect((await readSpare(site)).quarantined).toHaveLength(1);
+    await lift([site], [site], 'v2', 'grace');
+    expect((await readSpare(site)).quarantined).toEqual([]);
   });
 
   it('is refused while its rollback runs', async () => {

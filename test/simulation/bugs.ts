@@ -5,7 +5,7 @@
 export const BUGS = {
   'drains-too-many': {
     rule: 1,
-    file: 'src/rollout/planner/nodes/admission.ts',
+    file: 'src/rollout/planner/nodes/floor.ts',
     from: 'const floor = size - Math.max(unavailable, lost.length);',
     to: 'const floor = size - Math.max(unavailable, lost.length) - 1;',
   },

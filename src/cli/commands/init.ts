@@ -12,7 +12,7 @@ import type { Policies } from '../../import/policies.ts';
 import type { FoundPool } from '../../ports/cloud.ts';
 import { explain, Failure } from '../../ports/failure.ts';
 import { counted, defaultPolicy, PLAIN_QUESTION } from '../../rollout/index.ts';
-import { estateOf } from '../estate.ts';
+import { estateOf, NO_CONFIG } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation, Options } from '../invocation.ts';
 import { table } from '../terminal.ts';
@@ -75,7 +75,7 @@ async function withClusters(found: readonly Found[], invocation: Invocation): Pr
     const rest = { policy: defaultPolicy, written: [], schedule, state, fleetState: state, runner: LOCAL_RUNNER };
     return { name, cloud, kind, address, mode: managed ? 'supervise' : 'replace', kubernetes: {}, ...rest };
   });
-  const estate = estateOf({ state, fleet: { maxPerCluster: 1 }, notify: [], deployment: {}, pools }, invocation);
+  const estate = estateOf({ ...NO_CONFIG, state, pools }, invocation);
   const problems = new Set<string>();
   const look = async (pool: Found): Promise<Found> => {
     if (pool.kubernetes !== undefined) return pool;

@@ -7,7 +7,7 @@ import { readHistory } from './history.ts';
 import { lostRecord } from './lost-record.ts';
 import { isDamage } from './newer-format.ts';
 import { readRecord, recordKey } from './records.ts';
-import { readSpare, updateSpare } from './spare.ts';
+import { readSpare, renewSpare } from './spare.ts';
 
 /** The history takes only entries that are numbered above its last, and the spare does not know how far that got. */
 const ENTRIES_SKIPPED = 100_000;
@@ -18,7 +18,7 @@ export async function refuseVanished(site: Site, before: PoolRecord | undefined,
   const { id } = before.rollout;
   const ended = (await readHistory(site, id, now).catch(unless('corrupt')))?.summary.outcome;
   if (ended) throw new Failure('refused', `Rollout ${id} has ended (${ended}), and the pool was released.`);
-  await updateSpare(site, before);
+  await renewSpare(site, before);
   throw lostRecord(site.name, `The stored state ${recordKey(site.name)} in ${site.store.url} is gone.`, before);
 }
 

@@ -2,7 +2,7 @@ import { unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import type { Stored } from '../../ports/store.ts';
 import { leftoversOf, type PoolRecord, storedRecordSchema } from '../../rollout/index.ts';
-import { parseDocument } from './documents.ts';
+import { keepsChanging, MOST_TRIES, parseDocument } from './documents.ts';
 
 // A second copy of a pool's record, from the last time that what is ours changed. It serves only if the record is lost.
 
@@ -44,4 +44,12 @@ export async function updateSpare({ name, store }: Place, record: PoolRecord): P
   const isAhead = spare?.rollouts === record.rollouts && spare.serial > record.serial;
   if (isAhead || (spare ? gistOf(spare) : '') === gistOf(record)) return true;
   return (await store.write(spareKey(name), JSON.stringify(record), stored?.version)) !== undefined;
+}
+
+/** The same for a caller that has no next step in which to try again. */
+export async function renewSpare(place: Place, record: PoolRecord): Promise<void> {
+  for (let tries = 0; tries < MOST_TRIES; tries += 1) {
+    if (await updateSpare(place, record)) return;
+  }
+  throw keepsChanging(place.store, spareKey(place.name));
 }

@@ -53,7 +53,8 @@ export function acceptanceOf(
     const lacksTest = runsTest && one.onTrial && !tested.has(id);
     const lacksHook = asksHooks && one.role === 'new' && !accepted.has(id);
     if (!lacksTest && !lacksHook) return one;
-    if (one.role !== 'new' || one.health !== 'healthy') return { ...one, serving: false };
+    if (one.role !== 'new') return { ...one, serving: false, untested: one.serving };
+    if (one.health !== 'healthy') return { ...one, serving: false };
     return { ...one, health: 'booting', serving: false, awaits: lacksTest ? 'smoke-test' : 'afterHealthy' };
   });
 

@@ -38,6 +38,8 @@ export interface AssessedNode {
   readonly down: boolean;
   /** It is to stay, and has no Node: it takes no pods, and that loss is not our doing. */
   readonly neverJoined: boolean;
+  /** It would serve, but became outdated before its smoke test, and so will never have one. */
+  readonly untested?: boolean | undefined;
   /** Set while it is healthy, and the application has yet to accept it. */
   readonly awaits?: 'smoke-test' | 'afterHealthy' | undefined;
 }
@@ -68,14 +70,17 @@ function hasJustRecovered({ policy, health }: Rollout, { kube, before }: NodeRea
 }
 
 /** A node on trial whose port and Node pass is read further: by its pods, and while it boots by what it can take. */
-function readFurther(rollout: Rollout, one: NodeReading, pods: PodEvidence, observation: Observation): NodeReading {
+function readFurther(
+  rollout: Rollout,
+  one: NodeReading,
+  hasBooted: boolean,
+  pods: PodEvidence,
+  observation: Observation,
+): NodeReading {
   if (!one.onTrial || one.reading.kind !== 'pass') return one;
   const byPods = pods.readings.get(one.node.id);
   const isBooting = one.before?.wasHealthy === false && !byPods?.failedPod;
-  const isUntried =
-    one.role === 'outdated' &&
-    (one.node.launchedAt ?? 0) > rollout.startedAt &&
-    !rollout.health.booted?.includes(one.node.id);
+  const isUntried = one.role === 'outdated' && (one.node.launchedAt ?? 0) > rollout.startedAt && !hasBooted;
   const fitness = isBooting ? fitnessOf(rollout, one, observation) : isUntried ? fitnessOfUntried(rollout, one) : PASS;
   // A taint often stays because a DaemonSet's pod does not start. With no control for that pod, neither is the node's fault.
   const reading = byPods && (fitness.kind === 'pass' || byPods.kind === 'unknown') ? byPods : fitness;
@@ -96,8 +101,8 @@ export function assess(before: Rollout, observation: Observation): Assessment {
   const baseline = baselineAfter(before, read, observation);
   const rollout = withHealth(before, { baseline });
   const evidence = podGate(rollout, read, observation);
-  const readings = read.map((one) => readFurther(rollout, one, evidence, observation));
   const booted = new Set(rollout.health.booted);
+  const readings = read.map((one) => readFurther(rollout, one, booted.has(one.node.id), evidence, observation));
   const sharedFailureIn = sharedFailures(readings, read, rollout);
 
   const nodes = readings.map(({ node, kube, pods, role, onTrial, before, reading: own }): AssessedNode => {

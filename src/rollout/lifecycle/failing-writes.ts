@@ -6,7 +6,7 @@ import type { PlanInput } from '../planner/plan-input.ts';
 import type { Finding } from '../planner/planner.ts';
 import { writeInVain } from '../revisions/pin.ts';
 import type { Pin } from '../state/record.ts';
-import { giveUpCommand, type Rollout } from '../state/rollout.ts';
+import { type Rollout, toGiveUp } from '../state/rollout.ts';
 import type { FailingWrite, Work } from '../state/work.ts';
 
 // Rule 14: a write that keeps failing ends in a halt that names it. The pin keeps its own count.
@@ -47,7 +47,7 @@ function recentOf({ work }: Rollout, now: number): FailingWrite[] {
 }
 
 export function haltForWrite(rollout: Rollout, cause: string, poolName: string): Finding {
-  const wayOut = `When that is mended, run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+  const wayOut = `When that is mended, run: noderoll resume ${poolName}. ${toGiveUp(rollout, poolName)}`;
   return { kind: 'obstacle', cause: 'write-failing', text: withWayOut(cause, wayOut) };
 }
 

@@ -1,6 +1,6 @@
 import { withWayOut } from '../model/wording.ts';
 import type { Reconciled } from '../state/ledger.ts';
-import { giveUpCommand, type Rollout } from '../state/rollout.ts';
+import { type Rollout, toGiveUp } from '../state/rollout.ts';
 import type { Work } from '../state/work.ts';
 import type { LifecycleEvent } from './events.ts';
 
@@ -20,7 +20,7 @@ export function lostSurge(rollout: Rollout, pool: string): LifecycleEvent | unde
   if (times < MOST_TIMES) return undefined;
   const text = withWayOut(
     `Someone else has taken our surge away ${times} times, and no node was replaced in between.`,
-    `Stop what resets the pool's size, such as an autoscaler at its maximum, and run: noderoll resume ${pool}. To give up: noderoll ${giveUpCommand(rollout)} ${pool}`,
+    `Stop what resets the pool's size, such as an autoscaler at its maximum, and run: noderoll resume ${pool}. ${toGiveUp(rollout, pool)}`,
   );
   return { kind: 'obstacle', cause: 'conflict', text };
 }

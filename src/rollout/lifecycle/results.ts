@@ -1,5 +1,5 @@
 import type { Action, Report, Result } from '../model/action.ts';
-import { withWayOut } from '../model/wording.ts';
+import { thenResume, withWayOut } from '../model/wording.ts';
 import type { Change } from '../state/effects.ts';
 import { isHalted } from '../state/halts.ts';
 import { closeRemovals, closeResize } from '../state/ledger.ts';
@@ -142,7 +142,7 @@ export function giveUpStepping(before: PoolRecord, error: string, now: number): 
   const record = { ...before, driver: undefined };
   const cause = `The step keeps failing: ${error.slice(0, 1000)}`;
   if (!record.rollout) return journaled(refuseRequests(record, cause), now);
-  const text = withWayOut(cause, `Mend that, then run: noderoll resume ${record.pool}`);
+  const text = withWayOut(cause, thenResume('Mend that', record.pool));
   const event = { kind: 'obstacle', cause: 'step-failing', text } as const;
   return journaled(afterEvents({ record, effects: [] }, [event], { now, pool: NO_READ }), now);
 }

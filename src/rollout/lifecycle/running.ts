@@ -23,7 +23,7 @@ import { awaitsEvidence } from '../state/evidence.ts';
 import { isHalted, isHaltedBy } from '../state/halts.ts';
 import { reconcile, sizeOf } from '../state/ledger.ts';
 import type { PoolRecord } from '../state/record.ts';
-import { giveUpCommand, goalOf, hasChangedPool, isPartial, type Rollout, withWork } from '../state/rollout.ts';
+import { goalOf, hasChangedPool, isPartial, type Rollout, toGiveUp, withWork } from '../state/rollout.ts';
 import { withOwnerSeen } from './ending.ts';
 import type { LifecycleEvent } from './events.ts';
 import { withExhibits } from './exhibits.ts';
@@ -97,10 +97,7 @@ function obstacles(
   const exhausted = exhaustedWrite(rollout, poolName, now) ?? lostSurge(rollout, poolName);
   if (exhausted) return [exhausted];
   if (verdict.kind !== 'blind' || now - (rollout.health.blindSince ?? now) < verdict.patienceMs) return [];
-  const givingUp =
-    clusterError === undefined
-      ? `To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`
-      : forcedWayOut(rollout, poolName);
+  const givingUp = clusterError === undefined ? toGiveUp(rollout, poolName) : forcedWayOut(rollout, poolName);
   const wayOut = `Nothing is blamed on the revision. When that is mended, run: noderoll resume ${poolName}. ${givingUp}`;
   return [{ kind: 'obstacle', cause: 'blind', text: withWayOut(`${verdict.text.replace(/\.$/, '')}.`, wayOut) }];
 }

@@ -7,7 +7,7 @@ import { HALT_CAUSES, type HaltCause, isHalted, isHaltedBy } from '../state/halt
 import type { Direction, Lifecycle, Soak, Stage } from '../state/lifecycle.ts';
 import type { PoolRecord } from '../state/record.ts';
 import { isWrongRevision, presentNodes, rolesOf } from '../state/roles.ts';
-import { giveUpCommand, hasChangedPool, isPartial, isTrial, type Rollout, withWork } from '../state/rollout.ts';
+import { hasChangedPool, isPartial, isTrial, type Rollout, toGiveUp, withWork } from '../state/rollout.ts';
 import { nextStage, stagesOf } from '../state/stages.ts';
 import { blankRollout, openingOf, recordAtStart } from './beginning.ts';
 import { finish } from './ending.ts';
@@ -237,7 +237,7 @@ function failGate(rollout: Rollout, cause: string, poolName: string, moment: Mom
   if (blamesRevision(rollout) && rollout.policy.onFailure === 'rollback') return rollBack(rollout, cause, moment);
   const recalled = recallOldNodes(rollout, moment);
   const others = set(recalled, { halts: recalled.lifecycle.halts.filter((other) => other.cause !== 'gate-failed') });
-  const wayOut = `To try again: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+  const wayOut = `To try again: noderoll resume ${poolName}. ${toGiveUp(rollout, poolName)}`;
   return halt(others, 'gate-failed', withWayOut(`${cause}.`, wayOut), moment.now);
 }
 

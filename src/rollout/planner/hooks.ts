@@ -2,10 +2,10 @@ import type { AssessedNode } from '../health/assess.ts';
 import { unlessEmpty, without } from '../model/by-id.ts';
 import { hookName, hooksAt } from '../model/hook.ts';
 import { type HookPoint, MINUTE_MS, SECOND_MS } from '../model/policy.ts';
-import { lasting, withWayOut } from '../model/wording.ts';
+import { lasting, thenResume, withWayOut } from '../model/wording.ts';
 import { type Effect, log, wake } from '../state/effects.ts';
 import { type HookRun, hookKey, isOver } from '../state/hooks.ts';
-import { giveUpCommand, type Rollout } from '../state/rollout.ts';
+import { type Rollout, toGiveUp } from '../state/rollout.ts';
 import type { Drain, Work } from '../state/work.ts';
 import type { PlanInput } from './plan-input.ts';
 import type { Finding } from './planner.ts';
@@ -94,7 +94,7 @@ export function settleHooks(input: PlanInput): HooksSettled {
       [drains, skipped] = [without(drains, [id]), { ...skipped, [id]: cause }];
       effects.push(log('skip', cause, id));
     } else {
-      const wayOut = `Mend that, then run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+      const wayOut = `${thenResume('Mend that', poolName)}. ${toGiveUp(rollout, poolName)}`;
       stop ??= { kind: 'obstacle', cause: 'hook-failed', text: withWayOut(`${cause.replace(/^t/, 'T')}.`, wayOut) };
     }
   }

@@ -4,7 +4,7 @@ import { counted, listed, withWayOut } from '../model/wording.ts';
 import { type Effect, writePool } from '../state/effects.ts';
 import { reflects } from '../state/ledger.ts';
 import { isWrongRevision } from '../state/roles.ts';
-import { giveUpCommand, goalOf } from '../state/rollout.ts';
+import { giveUpCommand, goalOf, toGiveUp } from '../state/rollout.ts';
 import { afterWork, type PlanInput } from './plan-input.ts';
 import type { Finding, Planner, PlanResult } from './planner.ts';
 import { endOfPool, soakAt } from './soaks.ts';
@@ -105,7 +105,7 @@ export function whenDone(input: PlanInput, total: number): PlanResult {
   const failing = nodes.filter(({ node, reading }) => node.id in failed && reading.kind === 'fail');
   if (failing.length > 0) {
     const cause = `The provider is done, and left ${listed(failing.map(({ node, reading }) => `${node.id} (${reading.detail})`))} failing.`;
-    const wayOut = `Replace or mend what fails and run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+    const wayOut = `Replace or mend what fails and run: noderoll resume ${poolName}. ${toGiveUp(rollout, poolName)}`;
     return found(input, { kind: 'obstacle', cause: 'provider-left-failing', text: withWayOut(cause, wayOut) });
   }
   // The provider's own soak, where it had one, was the pool's soak.

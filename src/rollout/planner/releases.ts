@@ -2,12 +2,12 @@ import type { AssessedNode } from '../health/assess.ts';
 import { filterValues, mapValues } from '../model/by-id.ts';
 import { SECOND_MS } from '../model/policy.ts';
 import type { ReleaseView } from '../model/pool.ts';
-import { counted, lasting, listed, withWayOut } from '../model/wording.ts';
+import { counted, lasting, listed, thenResume, withWayOut } from '../model/wording.ts';
 import { type Effect, wake, writePool } from '../state/effects.ts';
 import { awaitsEvidence } from '../state/evidence.ts';
 import { reflects } from '../state/ledger.ts';
 import { isWrongRevision } from '../state/roles.ts';
-import { giveUpCommand, goalOf } from '../state/rollout.ts';
+import { goalOf, toGiveUp } from '../state/rollout.ts';
 import type { Work } from '../state/work.ts';
 import { beginDrains, newDrain } from './drain/drain.ts';
 import { handOverOf, openHooks } from './hooks.ts';
@@ -77,7 +77,7 @@ function overdue({ rollout, poolName, now }: PlanInput, { delay }: ReleaseView):
   const [id, late] = Object.entries(rollout.work.drains).find(([, { timedFrom }]) => now - timedFrom > mostMs) ?? [];
   if (!late) return undefined;
   const cause = `cannot drain ${id} in ${lasting(mostMs)}: waiting for ${late.waitingFor}. ${delay.text}`;
-  const wayOut = `Mend that, then run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+  const wayOut = `${thenResume('Mend that', poolName)}. ${toGiveUp(rollout, poolName)}`;
   return { kind: 'obstacle', cause: 'drain-timeout', text: withWayOut(cause, wayOut) };
 }
 
@@ -115,7 +115,7 @@ function atEnd(input: PlanInput, outdated: readonly AssessedNode[], total: numbe
       3,
       '; ',
     );
-    const wayOut = `Mend that, then run: noderoll resume ${poolName}. To give up: noderoll abort ${poolName}`;
+    const wayOut = `${thenResume('Mend that', poolName)}. To give up: noderoll abort ${poolName}`;
     return found(input, {
       kind: 'obstacle',
       cause: 'nodes-left',

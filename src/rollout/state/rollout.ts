@@ -140,6 +140,11 @@ export function hasChangedPool({ work }: Rollout): boolean {
   return work.changedPool || held !== 0 || work.providerCalls !== undefined || Object.keys(removed).length > 0;
 }
 
+/** The end of a halt's text. */
+export function toGiveUp(rollout: Rollout, poolName: string): string {
+  return `To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+}
+
 /** The command by which a person gives this rollout up. */
 export function giveUpCommand(rollout: Rollout): 'rollback' | 'abort' {
   return rollout.lifecycle.direction === 'forward' && isTrial(rollout) ? 'rollback' : 'abort';

@@ -1,6 +1,6 @@
 import type { ById } from '../../model/by-id.ts';
 import { lasting, withWayOut } from '../../model/wording.ts';
-import { giveUpCommand } from '../../state/rollout.ts';
+import { toGiveUp } from '../../state/rollout.ts';
 import type { Displaced } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { Finding } from '../planner.ts';
@@ -36,7 +36,7 @@ export function awaitedPods(input: PlanInput): AwaitedPods {
   if (now - first.entry.since <= patienceMs) return { displaced, waitingFor: first.text };
   const cause = `${first.text}, ${lasting(patienceMs)} after their node was emptied.`;
   const orClaim = policy.drain.localVolumes === 'evict' ? ', or delete the claim of a local volume that is gone' : '';
-  const wayOut = `${first.wayOut}${orClaim}, then run: noderoll resume ${poolName}. To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+  const wayOut = `${first.wayOut}${orClaim}, then run: noderoll resume ${poolName}. ${toGiveUp(rollout, poolName)}`;
   return {
     displaced,
     waitingFor: first.text,

@@ -5,7 +5,7 @@ import type { Peer } from '../../model/cluster.ts';
 import { mustMove } from '../../model/cluster.ts';
 import { lasting, thenResume, withWayOut } from '../../model/wording.ts';
 import { type Effect, log, wake } from '../../state/effects.ts';
-import { giveUpCommand } from '../../state/rollout.ts';
+import { toGiveUp } from '../../state/rollout.ts';
 import type { Drain, Work } from '../../state/work.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { Finding } from '../planner.ts';
@@ -54,7 +54,7 @@ export function applyTimeouts(input: PlanInput, draining: readonly AssessedNode[
       return { work, effects, stop: { kind: 'gate-failed', text: `${node.id} failed (${failure}); ${cause}` } };
     }
     if (onTimeout === 'pause' && !down && direction !== 'abort') {
-      const givingUp = `To give up: noderoll ${giveUpCommand(rollout)} ${poolName}`;
+      const givingUp = toGiveUp(rollout, poolName);
       const text = withWayOut(`${cause}.`, `${thenResume(drain.wayOut ?? 'Mend that', poolName)}. ${givingUp}`);
       return { work, effects, stop: { kind: 'obstacle', cause: 'drain-timeout', text } };
     }

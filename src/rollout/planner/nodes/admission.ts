@@ -1,54 +1,20 @@
 import type { AssessedNode } from '../../health/assess.ts';
-import { settleMsOf } from '../../health/pod-trouble.ts';
 import { roundedUp } from '../../model/amount.ts';
 import { counted } from '../../model/wording.ts';
-import { countByZone, isFullest, lackingByZone } from '../../model/zones.ts';
+import { countByZone, lackingByZone } from '../../model/zones.ts';
 import type { Blocker } from '../drain/blockers.ts';
 import type { PlanInput } from '../plan-input.ts';
-import { type NodeSets, nodeSetsOf, surplusOf, whySkipped } from './node-sets.ts';
+import { freeDrains, slackOf } from './floor.ts';
+import { type NodeSets, nodeSetsOf, surplusOf } from './node-sets.ts';
 import { inDrainOrder } from './order.ts';
 import type { StepLimits } from './strategies.ts';
 
-// Which nodes begin to drain in this step. Rule 1's floor is kept here, and nowhere else.
+// Which outdated nodes begin to drain in this step.
 
 /** A node whose drain is to begin. */
 export interface Admitted {
   readonly one: AssessedNode;
   readonly because: string;
-}
-
-/**
- * How many serving nodes the pool can give up. At size 10 with `maxUnavailable: 1` and 11 serving, it is 2. A dead old
- * node lowers the floor, since that loss is not our doing.
- */
-function slackOf({ rollout, nodes, size, now }: PlanInput, sets: NodeSets, unavailable: number): number {
-  const stuckDraining = sets.draining.filter(({ node }) => rollout.work.drains[node.id]?.blocked);
-  // One that the cloud launched just before we began is still booting, and not dead.
-  const settled = sets.unchanged.filter(
-    ({ node }) => now - (node.launchedAt ?? 0) > rollout.policy.health.bootTimeoutMs,
-  );
-  const lost = [...sets.skipped, ...settled, ...stuckDraining].filter(
-    ({ down, neverJoined, reading, onTrial }) => (down || (neverJoined && reading.kind === 'pass')) && !onTrial,
-  );
-  const floor = size - Math.max(unavailable, lost.length);
-  return nodes.filter(({ serving }) => serving).length - floor;
-}
-
-function freeDrains({ rollout }: PlanInput, sets: NodeSets, limits: StepLimits): number {
-  const active = sets.draining.filter(({ node, down }) => {
-    const drain = rollout.work.drains[node.id];
-    return drain?.drainedAt === undefined && !(down && drain?.blocked);
-  });
-  return limits.drainsAtOnce - active.length;
-}
-
-/** A drain with no cordon in place has cost nothing yet. These are the ones whose nodes the pool cannot spare any more. */
-export function drainsToCallOff(input: PlanInput, limits: StepLimits): string[] {
-  const open = input.nodes.filter(
-    ({ node, kube, down }) => node.id in input.rollout.work.drains && !kube?.marks.includes('cordon') && !down,
-  );
-  if (open.length === 0 || slackOf(input, nodeSetsOf(input), limits.unavailable) >= 0) return [];
-  return open.map(({ node }) => node.id);
 }
 
 /** The cloud launches into any of its emptiest zones. With 1, 4 and 2 nodes, it may take 3 + 2 + 3 launches to reach the second. */
@@ -156,17 +122,20 @@ function admitBad(input: PlanInput, sets: NodeSets, limits: StepLimits): Admitte
 
 /**
  * A newer revision may outdate nodes that never got their smoke test, and never will. At size 4 with a surge of 2, three
- * such nodes beside three old ones leave no node to spare and no room to launch. One of them goes, if the rest reach the floor.
+ * such nodes beside three old ones leave no node to spare and no room to launch. Only then are they taken to serve, and
+ * one of them goes under the usual limits.
  */
-function admitUntested({ nodes, size }: PlanInput, sets: NodeSets, limits: StepLimits): Admitted[] {
-  const untested = sets.waiting.filter(({ onTrial, serving, health }) => onTrial && !serving && health === 'healthy');
-  const isStuck =
-    nodes.length >= size + limits.surge && sets.draining.length === 0 && sets.new.every(({ serving }) => serving);
-  const working = nodes.filter(({ serving }) => serving).length + untested.length;
-  const [one] = untested;
-  return one && isStuck && working > size - limits.unavailable
-    ? [{ one, because: 'it never served, and a new node needs its place' }]
-    : [];
+function admitUntested(input: PlanInput, sets: NodeSets, limits: StepLimits): readonly Admitted[] {
+  const isFull = input.nodes.length >= input.size + limits.surge;
+  const isStuck = isFull && sets.draining.length === 0 && sets.new.every(({ serving }) => serving);
+  if (!isStuck) return [];
+  const nodes = input.nodes.map((one) =>
+    one.untested && sets.waiting.includes(one) ? { ...one, serving: true } : one,
+  );
+  const trusting = { ...input, nodes };
+  const trusted = nodeSetsOf(trusting);
+  const due = trusted.waiting.filter(({ untested }) => untested);
+  return admitInOrder(trusting, trusted, limits, due, 1, 'it never served, and a new node needs its place').admitted;
 }
 
 /** The outdated nodes that may begin to drain. */
@@ -200,65 +169,4 @@ export function admitOutdated(
         );
   const begun = [...bad, ...admitted];
   return { admitted: begun.length === 0 && beforeSoak > 0 ? admitUntested(input, sets, limits) : begun, holdUp };
-}
-
-/** How many up-to-date nodes are more than the pool needs, and ours to remove: our surge, or a scale-in that we delayed. */
-export function excessOf({ rollout: { work }, size }: PlanInput, sets: NodeSets): number {
-  const over = sets.new.length + sets.unchanged.length - size;
-  const ours = work.undo.protectedExcept ? over : work.ledger.held - sets.draining.length - sets.waiting.length;
-  return Math.max(0, Math.min(over, ours));
-}
-
-/** The excess nodes that may begin to drain. `stuck`: there are some, and none of them ever can. */
-export function admitExcess(
-  input: PlanInput,
-  sets: NodeSets,
-  limits: StepLimits,
-): Admission & { readonly stuck: boolean } {
-  const { rollout, pool, size } = input;
-  const excess = excessOf(input, sets);
-  if (excess === 0) return { admitted: [], stuck: false };
-  const upToDate = [...sets.new, ...sets.unchanged];
-  const zones = countByZone(pool.zones, upToDate);
-  const emptied = new Set(rollout.work.emptied);
-  const cheapestFirst = (a: AssessedNode, b: AssessedNode): number =>
-    Number(b.down) - Number(a.down) ||
-    Number(emptied.has(b.node.id)) - Number(emptied.has(a.node.id)) ||
-    Number(a.serving) - Number(b.serving) ||
-    Number(a.role === 'unchanged') - Number(b.role === 'unchanged') ||
-    (b.node.launchedAt ?? Number.MAX_VALUE) - (a.node.launchedAt ?? Number.MAX_VALUE);
-  const candidates = new Set(upToDate.filter((one) => !whySkipped(input, one)).sort(cheapestFirst));
-  // A node that is booting, or about to be uncordoned, may yet make room for a better choice.
-  // One whose time is over gets a moment more after a halt, in which its fault may have been mended.
-  const justResumed = input.now - (rollout.health.resumedAt ?? 0) < settleMsOf(rollout.policy);
-  const settling = upToDate.some(
-    ({ health, history, kube }) =>
-      health === 'booting' ||
-      health === 'suspect' ||
-      kube?.marks.includes('cordon') ||
-      (justResumed && history?.wasHealthy === false),
-  );
-  // The last node of a zone stays while a volume there needs it. Pods that this step has not read may have one.
-  const hasZonalPods = ({ node: { zone }, pods, kube, role }: AssessedNode): boolean =>
-    (pods?.some(({ zonal }) => zonal) ?? (kube !== undefined && role === 'unchanged')) ||
-    sets.draining.some(({ node }) => node.zone === zone && rollout.work.podScan.hard[node.id]?.zonal);
-  const most = Math.min(excess, freeDrains(input, sets, limits));
-  const admitted: Admitted[] = [];
-  let slack = slackOf(input, sets, 0);
-
-  while (admitted.length < most) {
-    const spare = [...candidates].filter((one) => one.down || zones.get(one.node.zone) !== 1 || !hasZonalPods(one));
-    const affordable = (spare.length > 0 ? spare : [...candidates]).filter(
-      ({ down, serving }) => down || slack - Number(serving) >= 0,
-    );
-    const evening = rollout.evenZones ? affordable.find(({ node }) => isFullest(zones, node.zone)) : affordable[0];
-    const next = evening ?? (settling ? undefined : affordable[0]);
-    if (!next)
-      return { admitted, stuck: !settling && admitted.length === 0 && Object.keys(rollout.work.drains).length === 0 };
-    admitted.push({ one: next, because: `the pool has more nodes than its size of ${size}` });
-    candidates.delete(next);
-    zones.set(next.node.zone, (zones.get(next.node.zone) ?? 0) - 1);
-    slack -= Number(next.serving);
-  }
-  return { admitted, stuck: false };
 }

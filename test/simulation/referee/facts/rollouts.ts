@@ -36,6 +36,8 @@ export function watchRollouts({ world, calls, on, emit }) {
       if (!isNew && current.to !== rollout.to.id) [current.goingBack, current.awaitsApprovalSince] = [false];
       const blind = rollout.lifecycle.halts.find(({ cause }) => cause === 'blind');
       if (blind) current.blindAt = [...new Set([...(current.blindAt ?? []), blind.at])];
+      const failed = rollout.lifecycle.halts.find(({ cause }) => cause === 'gate-failed');
+      if (failed && failed.at !== current.failedHalt?.at) current.failedHalt = { at: failed.at, storedAt: clock.now() };
       current.isHalted = rollout.lifecycle.halts.length > 0;
       current.tookItselfBack = current.deniedAtOnce && rollout.lifecycle.direction === 'abort';
       Object.assign(current, { cause: rollout.cause, from: rollout.from?.id, to: rollout.to.id });

@@ -84,7 +84,8 @@ export function blameRules({ world, rollouts, commands, machines, pods, gates, e
       .some(({ force, kind }) => force || kind === 'release');
     // The halt for a failed revision offers `resume` as "try again".
     const isTriedAgain =
-      rollout?.to === name && commands.since(rollout.haltedAt ?? Number.POSITIVE_INFINITY, 'resume').length > 0;
+      rollout?.to === name &&
+      commands.since(rollout.failedHalt?.storedAt ?? Number.POSITIVE_INFINITY, 'resume').length > 0;
     if (verb === 'point' && rollouts.isQuarantined(name) && !isAsked && !isTriedAgain)
       breach(6, `the pool was pointed at quarantined ${name}`);
   });
