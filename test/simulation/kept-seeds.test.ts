@@ -27,6 +27,11 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  [
+    'takes an outage for over once a port answers, whatever the pods do',
+    1365130,
+    /every probe is refused.*rolling-back/s,
+  ],
   ['replaces outdated nodes with no smoke test within maxUnavailable', 1354232, /it never served/s],
   ['keeps a lifted quarantine lifted through a lost record', 1345712, /--lift v2.*spare copy/s],
   ['does not take a node that was booting at the start for a dead one', 1318732, /Spot takes.*start --node new-1/s],

@@ -10,7 +10,7 @@ import { fitnessOf, fitnessOfUntried } from './fitness.ts';
 import { type PodEvidence, podGate } from './pod-gate.ts';
 import { settleMsOf } from './pod-trouble.ts';
 import { type NodeReading, PASS, portReader, type Reading, readingOf, unknown } from './reading.ts';
-import { sharedFailures } from './shared-failures.ts';
+import { isOutage, sharedFailures } from './shared-failures.ts';
 import { type Health, healthAfter, historyReader, isOverdue } from './streaks.ts';
 
 const NONE: readonly never[] = [];
@@ -92,6 +92,7 @@ function readFurther(
 export interface Assessment extends Omit<PodEvidence, 'readings'> {
   readonly nodes: readonly AssessedNode[];
   readonly baseline: Baseline | undefined;
+  readonly outage: boolean;
 }
 
 /** The health of every present node. */
@@ -141,5 +142,6 @@ export function assess(before: Rollout, observation: Observation): Assessment {
       neverJoined,
     };
   });
-  return { nodes, baseline, doubts: evidence.doubts, early: evidence.early, watched: evidence.watched };
+  const { doubts, early, watched } = evidence;
+  return { nodes, baseline, doubts, early, watched, outage: isOutage(rollout, read) };
 }

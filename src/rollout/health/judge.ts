@@ -43,11 +43,6 @@ function announceFailure({ node, kube }: AssessedNode, why: string): Effect[] {
   return [log('unhealthy', why, node.id), ...(event ? [event] : [])];
 }
 
-function isOutage({ health }: Rollout, nodes: readonly AssessedNode[]): boolean {
-  const oldFail = nodes.some(({ onTrial, reading }) => !onTrial && reading.kind === 'fail');
-  return (oldFail || health.outage === true) && nodes.every(({ reading }) => reading.kind !== 'pass');
-}
-
 /** Asked at each new failure. With 20% and 10 new nodes so far, the third is one too many; with 2 so far, the second. */
 function tooManyFailures(rollout: Rollout, nodes: readonly AssessedNode[]): boolean {
   const { lifecycle, policy, health, work } = rollout;
@@ -109,7 +104,7 @@ function blamedTemplates({ health }: Rollout, nodes: readonly AssessedNode[]): H
 
 /** The health gates: assesses every node, counts the new ones that failed, and says whether the rollout may go on. */
 export function judge(before: Rollout, observation: Observation, now: number): Judgement {
-  const { nodes: assessed, baseline, doubts, early, watched } = assess(before, observation);
+  const { nodes: assessed, baseline, doubts, early, watched, outage } = assess(before, observation);
   const boots = bootsOf(before, assessed, now);
   const acceptance = acceptanceOf(before, assessed, observation, now);
   const failing = isGated(before)
@@ -143,7 +138,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     retries: unlessEmpty({ ...retries.open, ...Object.fromEntries(toRetry) }),
     doubts: unlessEmpty({ ...doubts, ...retries.doubts }),
     reclaimed: unlessEmpty(reclaimedAfter(before, observation.pool, now)),
-    outage: isOutage(before, nodes) || undefined,
+    outage: outage || undefined,
     boots: boots.times,
     bootsMs: boots.latestMs,
   });

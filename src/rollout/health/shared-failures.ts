@@ -10,6 +10,12 @@ function mostlyFail(controls: readonly NodeReading[], { from }: Rollout): boolea
   return nodes.filter(({ reading }) => reading.kind === 'fail').length * 2 > nodes.length;
 }
 
+/** An outage begins when old nodes fail and no node passes. It ends with the first node whose port and Node pass, whatever its pods do. */
+export function isOutage({ health }: Rollout, byPorts: readonly NodeReading[]): boolean {
+  const oldFail = byPorts.some(({ onTrial, reading }) => !onTrial && reading.kind === 'fail');
+  return (oldFail || health.outage === true) && byPorts.every(({ reading }) => reading.kind !== 'pass');
+}
+
 /**
  * Says why a new node's failure in a zone is not its own: the old nodes fail too, or that whole zone does. `byPorts` are
  * the same nodes, read by their port and Node alone.
@@ -23,8 +29,7 @@ export function sharedFailures(
   const booted = nodes.filter(({ node, before }) => node.state === 'running' && before?.wasHealthy !== false);
   const controls = forced ? [] : booted.filter(({ onTrial, reading }) => !onTrial && reading.kind !== 'unknown');
   // The last old node may go in the middle of an outage. That does not make the outage the revision's doing.
-  const outageGoesOn =
-    !forced && health.outage && controls.length === 0 && nodes.every(({ reading }) => reading.kind !== 'pass');
+  const outageGoesOn = !forced && health.outage && controls.length === 0 && isOutage(rollout, byPorts);
 
   const sharedIn = (zone: string): string | undefined => {
     if (outageGoesOn) return 'no node has passed since the old ones failed alike';
