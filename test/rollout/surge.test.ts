@@ -89,6 +89,14 @@ describe('a surge', () => {
     expect(scene.said('remove')[0].at).toBeGreaterThanOrEqual(scene.said('healthy')[0].at);
   });
 
+  it('spends the writes that a pool has saved up, and then keeps to its rate', async () => {
+    const traits = { ...SCALE_SET, writeEveryMs: 10 * MINUTE, writeBurst: 4 };
+    const scene = stage({ size: 4, traits, kubernetes: false, policy: { maxSurge: 1 } });
+    await scene.roll();
+    const times = [...scene.said('grow'), ...scene.said('remove')].map(({ at }) => at).sort((a, b) => a - b);
+    expect(times.map((at) => Math.floor((at - times[0]) / (10 * MINUTE)))).toEqual([0, 0, 0, 0, 1, 2, 3, 4]);
+  });
+
   it('soaks between batches', async () => {
     const scene = stage({ zones: ['a'], policy: { maxSurge: 2, batchSoakMs: 10 * MINUTE } });
     await scene.roll();

@@ -16,7 +16,7 @@ import { readSet, type SetResource, stampOf } from './set-resource.ts';
 
 /**
  * Azure refills four writes and twelve reads a minute for each scale set. Each write reads the set first, which leaves
- * eight reads for looking.
+ * eight reads for looking. Up to twelve writes may be saved up. We spend six, and leave the rest to an autoscaler.
  */
 export const SET_TRAITS: Traits = {
   replaces: false,
@@ -27,6 +27,7 @@ export const SET_TRAITS: Traits = {
   nodeLimit: 1000,
   readEveryMs: 7500,
   writeEveryMs: 15_000,
+  writeBurst: 6,
   lagMs: 5000,
 };
 

@@ -20,6 +20,9 @@ type Nodes = Pick<ClusterView, 'nodes' | 'strays' | 'foreignLabels' | 'controlPl
 const MOST_BY_NAME = 100;
 const LARGEST_SHARE = 0.1;
 
+/** A compiled schema parses a large list several times as fast. */
+const listedNodeSchema = z.compile(nodeSchema);
+
 const PATH = '/api/v1/nodes';
 const firstPageSchema = z.object({
   metadata: z.object({ remainingItemCount: z.number().default(0) }),
@@ -46,7 +49,7 @@ export function nodeReader(api: Api, pool: string, clock: Clock) {
 
   async function fromList(machines: readonly Machine[], conditions: readonly string[] | undefined): Promise<Nodes> {
     const at = clock.now();
-    const all = await api.list(PATH, nodeSchema);
+    const all = await api.list(PATH, listedNodeSchema);
     const sorted = sortNodes(all, machines, pool, conditions);
     const { nodes, strays, foreignLabels } = sorted;
     const isNamedAfter = (machine: Machine): boolean => {

@@ -48,6 +48,8 @@ const podSchema = podStateSchema.extend({
   }),
 });
 type PodObject = z.infer<typeof podSchema>;
+/** A step may read thousands of pods, and a compiled schema parses them several times as fast. */
+const listedPodSchema = z.compile(podSchema);
 
 interface Claim {
   readonly name: string;
@@ -84,8 +86,8 @@ function podOf(pod: PodObject, budgets: readonly Budget[], claims: readonly Clai
     ({ found }) => found === 'unread' || (found === 'unbound' && state.phase === 'running'),
   );
   const ports = [...spec.initContainers, ...spec.containers].flatMap((container) => container.ports);
-  return {
-    ...state,
+  // V8 is slow at a spread that has this many members after it.
+  return Object.assign(state, {
     kind,
     workload: ownerOf(metadata),
     graceMs: spec.terminationGracePeriodSeconds * 1000,
@@ -104,7 +106,7 @@ function podOf(pod: PodObject, budgets: readonly Budget[], claims: readonly Clai
     spreads: spreads(spec),
     usesHostPort: spec.hostNetwork || ports.some(({ hostPort }) => hostPort > 0),
     mayComplete: spec.restartPolicy !== 'Always',
-  };
+  });
 }
 
 /** One list a node, which the server answers from an index. */
@@ -112,7 +114,8 @@ export function podReader(api: Api, clock: Clock): (nodeNames: readonly string[]
   const findVolume = volumeFinder(api);
   const options = { concurrency: CONCURRENCY };
   return async (nodeNames) => {
-    const onNode = (name: string) => api.list('/api/v1/pods', podSchema, { fieldSelector: `spec.nodeName=${name}` });
+    const onNode = (name: string) =>
+      api.list('/api/v1/pods', listedPodSchema, { fieldSelector: `spec.nodeName=${name}` });
     // A smoke test's pod is no workload: it is neither evicted nor taken for evidence.
     const lists = (await pMap(nodeNames, onNode, options)).map((list) =>
       list.filter(({ metadata }) => !(SMOKE_LABEL in metadata.labels)),

@@ -76,8 +76,10 @@ export interface Traits {
   /** The most nodes that the cloud allows in this pool, surge included. */
   readonly nodeLimit: number;
   readonly readEveryMs: number;
-  /** Above zero, the core sends one write to the pool at a time, this far apart. */
+  /** Above zero, the core sends one write to the pool at a time, on average this far apart. */
   readonly writeEveryMs: number;
+  /** How many writes may follow each other at once, after a time with none. One, if it is not given. */
+  readonly writeBurst?: number | undefined;
   /** How long a read may still show the pool as it was before an answered write. */
   readonly lagMs: number;
 }

@@ -3,9 +3,10 @@ import type { Observation } from '../model/observation.ts';
 import { MINUTE_MS } from '../model/policy.ts';
 import { type PoolView, providerWritesDefinition, type Revision } from '../model/pool.ts';
 import { lasting } from '../model/wording.ts';
-import { type Effect, log, type WriteAllowance, wake, writeAllowanceOf, writePool } from '../state/effects.ts';
+import { type Effect, log, wake, writePool } from '../state/effects.ts';
 import { reflects } from '../state/ledger.ts';
 import type { Pin, PoolRecord } from '../state/record.ts';
+import { type WriteAllowance, writeAllowanceOf } from '../state/write-rate.ts';
 import type { OwnerIntent } from './owner-intent.ts';
 import { whyForbidden } from './quarantine.ts';
 

@@ -1,6 +1,4 @@
 import type { ClusterAction, PoolAction } from '../model/action.ts';
-import { SECOND_MS } from '../model/policy.ts';
-import type { PoolView } from '../model/pool.ts';
 import type { Entry } from './journal.ts';
 import type { PoolRecord } from './record.ts';
 
@@ -55,20 +53,4 @@ export function isCall(action: PoolAction): boolean {
 
 export function poolCallsIn(effects: readonly Effect[]): PoolAction[] {
   return effects.flatMap((effect) => (effect.kind === 'write-pool' && isCall(effect.action) ? [effect.action] : []));
-}
-
-export interface WriteAllowance {
-  /** How many writes the pool takes in this step. */
-  readonly writes: number;
-  /** When to come back for one that it does not take. */
-  readonly retryInMs: number;
-}
-
-export function writeAllowanceOf({ rollout }: PoolRecord, pool: PoolView, now: number): WriteAllowance {
-  const { writeEveryMs, readEveryMs } = pool.traits;
-  const rationed = writeEveryMs > 0 && rollout !== undefined;
-  const dueInMs = rationed ? rollout.work.lastWriteAt + writeEveryMs - now : 0;
-  const retryIn = (ms: number): number => Math.max(ms, readEveryMs, SECOND_MS);
-  if (pool.busy !== undefined || dueInMs > 0) return { writes: 0, retryInMs: retryIn(dueInMs) };
-  return { writes: rationed ? 1 : Number.POSITIVE_INFINITY, retryInMs: retryIn(writeEveryMs) };
 }

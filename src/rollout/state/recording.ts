@@ -1,12 +1,13 @@
 import type { Action, PoolAction } from '../model/action.ts';
 import { addressOf } from '../model/evidence.ts';
 import type { Observation } from '../model/observation.ts';
-import { type Change, isCall, type JournalLine, writeAllowanceOf } from './effects.ts';
+import { type Change, isCall, type JournalLine } from './effects.ts';
 import type { Entry } from './journal.ts';
 import { type Ledger, type Removal, reflects } from './ledger.ts';
 import type { PoolRecord } from './record.ts';
 import { withWork } from './rollout.ts';
 import type { Undo } from './work.ts';
+import { afterWrite, writeAllowanceOf } from './write-rate.ts';
 
 // The "record" of a step. Each write to the pool is noted in the same compare-and-swap that licenses it, so that the
 // next step can finish it or undo it, whatever becomes of this one.
@@ -102,7 +103,7 @@ export function recordEffects({ record, effects }: Change, seen: Seen, now: numb
       rollout &&= withWork(rollout, {
         ledger: noteInLedger(rollout.work.ledger, action, seen, now),
         undo: restores ? rollout.work.undo : noteForUndo(rollout.work.undo, action, seen, now),
-        lastWriteAt: isCall(action) ? now : rollout.work.lastWriteAt,
+        ...(isCall(action) && afterWrite(rollout.work, seen.pool.traits, now)),
       });
     }
   }

@@ -105,6 +105,8 @@ export const workSchema = fields({
   /** The cloud's handles for our writes that are still running. */
   operations: listOf(jsonSchema),
   lastWriteAt: time,
+  /** When the pool's rate limit will have refilled all that our writes took from it. */
+  writesRefilledAt: time.optional(),
   /** By the kind of action. */
   failingWrites: byId(failingWriteSchema).optional(),
   /** Since when nothing is in flight and nothing can begin. */
