@@ -45,7 +45,7 @@ describe('a halt because too many old nodes are unhealthy', () => {
         if (machine.id.startsWith('old')) scene.group.afflict(machine, 'answers-503');
     });
     const { reason } = await scene.roll();
-    expect(reason).toMatch(/more than maxUnhealthy.*To give up: noderoll abort workers/s);
+    expect(reason).toMatch(/than maxUnhealthy allows.*To give up: noderoll abort workers/s);
     expect((await scene.order('abort')).outcome).toBe('aborted');
   });
 });

@@ -1,6 +1,5 @@
 import type { AssessedNode } from '../../health/assess.ts';
 import { roundedUp } from '../../model/amount.ts';
-import { counted } from '../../model/wording.ts';
 import { countByZone, lackingByZone } from '../../model/zones.ts';
 import type { Blocker } from '../drain/blockers.ts';
 import type { PlanInput } from '../plan-input.ts';
@@ -27,6 +26,17 @@ function surgeToReach({ pool, nodes, size }: PlanInput, zone: string): number {
   );
 }
 
+/**
+ * The nodes that count against `maxUnhealthy`. What an abort has left of a bad revision fails by itself, so it does not
+ * count while every node of last known good is well.
+ */
+function unwellCount({ rollout: { from, to }, nodes }: PlanInput): number {
+  const unwell = nodes.filter(({ health }) => health === 'unhealthy' || health === 'suspect');
+  const isGood = ({ node }: AssessedNode): boolean => node.revision === from?.id;
+  const goodAreWell = nodes.some(isGood) && !unwell.some(isGood);
+  return (goodAreWell ? unwell.filter(({ node, onTrial }) => onTrial || node.revision === to.id) : unwell).length;
+}
+
 export interface Admission {
   readonly admitted: readonly Admitted[];
   /** What keeps the other nodes waiting, if that is news to a person. */
@@ -47,7 +57,7 @@ function admitInOrder(
   const room = Math.min(most, freeDrains(input, sets, limits));
   if (room <= 0 || (slack < 0 && !due.some(({ down }) => down))) return { admitted: [] };
 
-  const unwell = nodes.filter(({ health }) => health === 'unhealthy' || health === 'suspect').length;
+  const unwell = unwellCount(input);
   const tooManyUnwell = unwell > roundedUp(rollout.policy.maxUnhealthy, size);
   // A suspect old node is about to be known as dead. The next replacement is kept for it.
   const anySuspect = sets.waiting.some(({ serving, health }) => !serving && health === 'suspect');
@@ -82,7 +92,7 @@ function admitInOrder(
     const inDoubt = !down && !serving && !one.kube?.marks.includes('cordon');
     if (inDoubt && (replacements + limits.unavailable <= 0 || anySuspect)) return 'passed';
     if (replacements <= 0 && tooManyUnwell) {
-      const text = `${counted(unwell, 'node')} of ${size} are unhealthy, more than maxUnhealthy, so each drain needs a healthy replacement first`;
+      const text = `a healthy replacement, which each drain needs while more nodes are unhealthy than maxUnhealthy allows (${unwell} of ${size})`;
       holdUp = { text, wayOut: 'Mend them' };
       return 'enough';
     }
