@@ -87,9 +87,14 @@ it("builds a rollout's lifecycle only in transition, at its start and in the mig
   );
   expect(builders.sort()).toEqual([
     'src/rollout/lifecycle/beginning.ts',
-    'src/rollout/lifecycle/transition.ts',
+    'src/rollout/lifecycle/moves/moved.ts',
     'src/rollout/state/migration.ts',
   ]);
+});
+
+it("makes the state machine's moves only through transition", () => {
+  const users = files.filter((file) => /^import (?!type).*\/moves\//m.test(sourceOf(file)));
+  expect(users).toEqual(['src/rollout/lifecycle/transition.ts']);
 });
 
 it('gives planners the judged nodes, and never the observation', () => {

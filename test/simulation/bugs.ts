@@ -158,7 +158,7 @@ export const BUGS = {
   'rolls-in-a-paused-fleet': {
     rule: 'hold',
     searchFrom: 68,
-    file: 'src/rollout/lifecycle/transition.ts',
+    file: 'src/rollout/lifecycle/moves/halts.ts',
     from: 'if (fleetPausedBy === undefined) return moved(rollout);',
     to: 'if (fleetPausedBy === undefined || isHalted(rollout)) return moved(rollout);',
   },
@@ -186,7 +186,7 @@ export const BUGS = {
   'cuts-the-soak-short': {
     rule: 'good',
     searchFrom: 103,
-    file: 'src/rollout/lifecycle/transition.ts',
+    file: 'src/rollout/lifecycle/moves/soaks.ts',
     from: 'moved(set(rollout, { soak }),',
     to: 'moved(set(rollout, { soak: { ...soak, until: soak.since } }),',
   },
@@ -212,7 +212,7 @@ export const BUGS = {
   'aborts-half-way-on-a-denial': {
     rule: 'end',
     searchFrom: 18,
-    file: 'src/rollout/lifecycle/transition.ts',
+    file: 'src/rollout/lifecycle/moves/failures.ts',
     from: ' && !hasChangedPool(rollout);',
     to: ';',
   },

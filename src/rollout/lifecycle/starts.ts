@@ -36,6 +36,11 @@ function refuseForNow(input: IdleInput, reason: string, asked: Asked): Served {
   return refuse(input, withWayOut(reason, `Then run: ${asTyped(input.record.pool, asked)}`));
 }
 
+function refuseWithoutChange(input: IdleInput): Served {
+  const cause = 'The provider replaces the nodes of this pool, and only for a change.';
+  return refuse(input, withWayOut(cause, `Make one, then run: noderoll start ${input.record.pool}`));
+}
+
 function begin({ record, owner, observation, now }: IdleInput, start: Start): Served {
   const event = { kind: 'start', start, owner: owner.revision, observation } as const;
   const begun = afterEvents({ record, effects: [] }, [event], { now, pool: observation.pool });
@@ -86,13 +91,7 @@ export function bringTo(input: IdleInput, to: Revision, asked: Asked): Served {
     };
   }
   if (refresh && pool.upgrade) {
-    return refuse(
-      input,
-      withWayOut(
-        'The provider replaces the nodes of this pool, and only for a change.',
-        `Make one, then run: noderoll start ${record.pool}`,
-      ),
-    );
+    return refuseWithoutChange(input);
   }
   const from = wayBackFrom(record, observation, to);
   const needsStart = asked.kind === 'look' && !observation.policy.automatic && isUnasked(pool, to);
@@ -123,14 +122,7 @@ export function startTarget(
 /** As a repair does, it launches last known good, and leaves a revision that waits for a person where it is. */
 function replaceNamed(input: IdleInput, request: Request): Served {
   const { record, owner, observation } = input;
-  if (observation.pool.upgrade)
-    return refuse(
-      input,
-      withWayOut(
-        'The provider replaces the nodes of this pool, and only for a change.',
-        `Make one, then run: noderoll start ${record.pool}`,
-      ),
-    );
+  if (observation.pool.upgrade) return refuseWithoutChange(input);
   const nodes = namedNodes(request.nodes ?? [], observation);
   if (typeof nodes === 'string') return refuse(input, nodes);
   const resting = restingRevision(record, owner, observation.fleet);

@@ -10,11 +10,12 @@ import { reflects } from '../state/ledger.ts';
 import type { PoolRecord, Quarantine, Request } from '../state/record.ts';
 import { goalOf, type Rollout } from '../state/rollout.ts';
 import { type LifecycleEvent, NO_READ } from './events.ts';
+import type { Moment } from './moves/moved.ts';
 import { nodeToSteer } from './named-nodes.ts';
 import { forcedWayOut, otherCluster } from './place.ts';
 import { followsOwner } from './refusals.ts';
 import { answered, asTyped, examined, isBeingReleased, type Reply, refused, stopsHarm } from './requests.ts';
-import { afterEvents, type Moment, transition } from './transition.ts';
+import { afterEvents, transition } from './transition.ts';
 
 // What comes to a running rollout from outside: the fleet's pause, people's commands, and the owner's newer revision.
 

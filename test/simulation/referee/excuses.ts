@@ -13,6 +13,9 @@ export function excusesOf(facts) {
   const failedBeforeFirstLook = (machine) =>
     Math.abs(historyOf(machine).mishapAt - rollouts.current()?.since) <= world.traits.readEveryMs;
 
+  const drainedBeforeBalanced = (machine) =>
+    machines.drainOf(machine)?.since < historyOf(machine).bootedAt + group.balancers?.afterMs;
+
   /** A drain's time counts from when it was recorded. Its cordon comes later if that step was cut short. */
   function drainBegan(since) {
     const earlier = Math.min(since, ...calls.inDoubtAt(since).map(({ readAt }) => readAt));
@@ -99,10 +102,15 @@ export function excusesOf(facts) {
       call.runner.probes.size > 0 &&
       !(world.cluster && machine.image.name !== rollouts.current()?.to && machines.isFirst(machine)),
     /** At the rollout's first step, or its first write, no node of another image was sound and running. */
-    hasNoControl: ({ image }) =>
+    hasNoControl: ({ image, defect }) =>
       [rollouts.current()?.soundAtStart, rollouts.current()?.soundAtFirst].some(
         (sound = group.live().filter(machines.isSound)) =>
-          sound.every((one) => one.image === image || failedBeforeFirstLook(one)),
+          sound.every(
+            (one) =>
+              one.image === image ||
+              failedBeforeFirstLook(one) ||
+              (defect === 'out-of-balancer' && drainedBeforeBalanced(one)),
+          ),
       ),
     /** The rollout has halted as `blind` since then, and a person told it to go on. */
     podsWereAccepted: (since) =>

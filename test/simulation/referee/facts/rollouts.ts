@@ -46,7 +46,7 @@ export function watchRollouts({ world, calls, on, emit }) {
       if (seq <= lastSeq) continue;
       lastSeq = seq;
       if (!current) continue;
-      if (kind === 'rolling-back') current.goingBack = true;
+      if (kind === 'rolling-back') [current.goingBack, current.rolledBackAt] = [true, clock.now()];
       if (kind === 'rolling-back' || kind === 'retarget') current.turnedAt = clock.now();
       if (kind === 'retarget') [current.goingBack, current.awaitsApprovalSince] = [false];
       if (kind === 'needs-approval') current.awaitsApprovalSince = clock.now();

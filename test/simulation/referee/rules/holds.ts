@@ -22,7 +22,9 @@ export function holdRules({ world, rollouts, commands, gates, owner, excuses, on
     const pause = commands.since(rollout.since + 1, 'pause').findLast(({ queued, until }) => queued && until < call.at);
     // A pause that no step had taken yet is in the record alone, and is lost with it.
     const isLost = pause && !(rollout.haltedAt >= pause.at) && rollouts.recordLostSince(pause.at);
-    if (pause && !isLost && !isTyped(pause.until, 'resume')) return 'the pool is paused';
+    // A rollback lifts every halt, so a newer revision that takes over from it finds no pause.
+    const isLifted = pause && rollout.rolledBackAt > pause.until;
+    if (pause && !isLost && !isLifted && !isTyped(pause.until, 'resume')) return 'the pool is paused';
     const asked = rollout.awaitsApprovalSince;
     // A gate that fails takes the rollout back to before its checkpoint.
     const isRetried =
