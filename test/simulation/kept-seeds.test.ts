@@ -52,7 +52,11 @@ const KEPT_WITH_EXTRAS = [
   ['waits for displaced pods across a newer revision', 1231084, /only that can make room.*v3 takes over/s],
   ['does not count on a failed node that a person skipped', 1240371, /cordoned.*skip new-1/s],
   ['hears the last old node while it is drained', 1242171, /hangs.*old-2 is reclaimed/s],
-  ['does not go back and forth between stages for a skipped green node', 1209496, /v3 takes over.*skip new-1/s],
+  [
+    'does not go back and forth between stages for a skipped green node',
+    1209496,
+    /v3 takes over.*new-1 takes up a place/s,
+  ],
   ['does not succeed while the provider still drains an outdated node', 1204485, /budget allows nothing.*released/s],
   [
     'gives back its own surge, not the last node of a zone with volumes',

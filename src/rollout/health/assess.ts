@@ -114,12 +114,12 @@ export function assess(before: Rollout, observation: Observation): Assessment {
 
     const isReadyOld = !onTrial && kube !== undefined && kube.ready && !kube.departing;
     // A rollback or a newer revision may make a node outdated that has only just joined, and was never healthy.
-    const isUnproven =
+    const hasJustJoined =
       onTrial && at - (kube?.readySince ?? node.launchedAt ?? 0) < settleMsOf(rollout.policy) && !booted.has(node.id);
     const works =
       isReadyOld ||
       (!(onTrial && kube?.cordoned) &&
-        (role === 'new' ? health === 'healthy' : reading.kind === 'pass' && !isUnproven));
+        (role === 'new' ? health === 'healthy' : reading.kind === 'pass' && !hasJustJoined));
     const withdrawn = node.id in rollout.work.drains || kube?.marks.includes('cordon') === true;
     const neverJoined = role === 'unchanged' && observation.cluster !== undefined && !kube;
     const isStillBooting = node.state === 'starting' || (onTrial && history?.wasHealthy === false);

@@ -70,7 +70,7 @@ export function isOldNews({ health }: Rollout, seen: Comparison): boolean {
 /** Whether the template was Ready on an old node at a time when we looked, though it may have no pod there now. */
 function ranOnOld({ health, work }: Rollout, workload: WorkloadKey, template: string): boolean {
   const evictedReady = Object.values(work.drains).some((drain) => {
-    const ranAs = drain.workloads[workload]?.[2];
+    const [, , ranAs] = drain.workloads[workload] ?? [];
     return ranAs !== undefined && templateOf(workload, { template: ranAs }) === template;
   });
   return (
@@ -80,7 +80,7 @@ function ranOnOld({ health, work }: Rollout, workload: WorkloadKey, template: st
   );
 }
 
-/** Whether it has yet to start, and did not run well at first. */
+/** Whether the pod's trouble is with starting. One that ran well for a while and then broke is another matter. */
 function cannotStart(
   { policy, health, work }: Rollout,
   workload: WorkloadKey,

@@ -116,7 +116,7 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
   for (const one of onTrial) {
     const booting = one.before?.wasHealthy === false;
     // Accepting its pods lets the rollout go on. It makes no serving node of one that never served, and is now to go.
-    const goesUnproven = booting && one.role === 'outdated';
+    const goesWithoutServing = booting && one.role === 'outdated';
     const found: Reading[] = [];
     for (const pod of one.reading.kind === 'pass' ? (one.pods ?? []) : []) {
       const { workload } = pod;
@@ -127,10 +127,10 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
       if (trouble === 'starting') {
         const ignored =
           wasMostlyBroken(health.baseline, template, sizeOf(work.ledger)) ||
-          (health.doubts?.[template]?.accepted && !goesUnproven);
+          (health.doubts?.[template]?.accepted && !goesWithoutServing);
         // One that is Ready on no old node either does not show that this node serves nothing.
         const { daemons = [], readyDaemons = [] } = health.baseline ?? {};
-        const mayServe = goesUnproven && daemons.includes(workload) && !readyDaemons.includes(template);
+        const mayServe = goesWithoutServing && daemons.includes(workload) && !readyDaemons.includes(template);
         if (!ignored)
           found.push((mayServe ? unknown : failing)(`${PREFIXES[pod.kind]}pod ${nameOf(pod)} is not Ready`));
         continue;
@@ -138,7 +138,7 @@ export function podGate(rollout: Rollout, nodes: readonly NodeReading[], observa
       const seen = comparisonOf(workload, template);
       if (isOldNews(rollout, seen)) continue;
       if (isAccepted(seen)) {
-        if (goesUnproven) found.push(unknown(describeTrouble(pod)));
+        if (goesWithoutServing) found.push(unknown(describeTrouble(pod)));
         continue;
       }
       if (trouble === 'early' || (mayStartNow(rollout, pod, at) && !health.doubts?.[template] && one.role === 'new')) {

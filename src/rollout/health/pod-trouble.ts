@@ -1,6 +1,5 @@
 import type { PodState, WorkloadKey } from '../model/cluster.ts';
-import type { Policy } from '../model/policy.ts';
-import { SECOND_MS } from '../model/policy.ts';
+import { type Policy, SECOND_MS } from '../model/policy.ts';
 
 // When a pod that is not Ready becomes evidence.
 

@@ -129,13 +129,13 @@ function advance(input: PlanInput, upgrade: UpgradeView, left: number, total: nu
   if (isActive(upgrade)) return whileActive(input, upgrade);
   if (!showsLastCall(input)) return waiting(input, 'the provider to begin');
 
-  const unproven = nodes.some(({ role, health }) => role === 'new' && health !== 'healthy');
+  const awaitsHealth = nodes.some(({ role, health }) => role === 'new' && health !== 'healthy');
   // In a pool of several parts, the next is begun only once the last has passed the gates.
   const betweenParts = direction === 'forward' && rollout.work.providerCalls !== undefined && upgrade.state === 'idle';
   const unfinished = left > 0 || pool.target.id !== goalOf(rollout).id;
-  if (unfinished && !(unproven && betweenParts)) return call(input, upgrade, left);
+  if (unfinished && !(awaitsHealth && betweenParts)) return call(input, upgrade, left);
   const comparing = input.compareHold?.waitingFor;
-  return unproven || comparing || input.hasSmokeRuns
+  return awaitsHealth || comparing || input.hasSmokeRuns
     ? waiting(input, comparing, 'check-health')
     : whenDone(input, total);
 }

@@ -2,7 +2,7 @@ import type { AssessedNode } from '../health/assess.ts';
 import { filterValues, mapValues } from '../model/by-id.ts';
 import { SECOND_MS } from '../model/policy.ts';
 import type { ReleaseView } from '../model/pool.ts';
-import { counted, lasting, listed, thenResume, withWayOut } from '../model/wording.ts';
+import { lasting, thenResume, withWayOut } from '../model/wording.ts';
 import { type Effect, wake, writePool } from '../state/effects.ts';
 import { awaitsEvidence } from '../state/evidence.ts';
 import { reflects } from '../state/ledger.ts';
@@ -12,10 +12,11 @@ import type { Work } from '../state/work.ts';
 import { beginDrains, newDrain } from './drain/drain.ts';
 import { handOverOf, openHooks } from './hooks.ts';
 import { strategyOf } from './nodes/strategies.ts';
+import { haltForNodesLeft } from './nodes-left.ts';
 import { afterWork, type PlanInput } from './plan-input.ts';
 import type { Finding, Planner, PlanResult } from './planner.ts';
 import { found, waiting, whenDone } from './provider.ts';
-import { nextSoakPoint, type SoakPoint, soakAt } from './soaks.ts';
+import { awaitingApproval, nextSoakPoint, type SoakPoint, soakAt } from './soaks.ts';
 
 // Plans for a pool whose provider launches and drains, and replaces only the nodes that we release to it. Each released
 // node has an entry among the drains until it is gone. The pool has no size: a node that goes need not bring another.
@@ -95,32 +96,18 @@ function failedCanary({ rollout }: PlanInput): Finding | undefined {
 function atSoakPoint(input: PlanInput, point: SoakPoint, total: number): PlanResult {
   const { state, findings, effects } = soakAt(input, point);
   if (state === 'soaking') return { ...waiting(input, undefined, 'soak'), findings, effects };
-  const cause = `${point.upTo} of ${counted(total, 'node')} are replaced and healthy, and this checkpoint needs approval.`;
   const next: Finding =
     state === 'over'
       ? { kind: 'soak-passed', nodes: point.upTo, checkpoint: point.kind === 'checkpoint' }
-      : {
-          kind: 'obstacle',
-          cause: 'needs-approval',
-          text: withWayOut(cause, `Run: noderoll approve ${input.poolName}`),
-        };
+      : awaitingApproval(input, point, total);
   return { ...waiting(input, undefined), findings: [...findings, next], effects: [wake(0)] };
 }
 
 function atEnd(input: PlanInput, outdated: readonly AssessedNode[], total: number): PlanResult {
-  const { poolName, rollout, compareHold, hasSmokeRuns } = input;
+  const { rollout, compareHold, hasSmokeRuns } = input;
   if (outdated.length > 0) {
-    const left = listed(
-      outdated.map((one) => `${one.node.id}: ${whyLeft(input, one)}`),
-      3,
-      '; ',
-    );
-    const wayOut = `${thenResume('Mend that', poolName)}. To give up: noderoll abort ${poolName}`;
-    return found(input, {
-      kind: 'obstacle',
-      cause: 'nodes-left',
-      text: withWayOut(`${counted(outdated.length, 'node')} could not be taken out. ${left}.`, wayOut),
-    });
+    const left = outdated.map((one) => `${one.node.id}: ${whyLeft(input, one)}`);
+    return found(input, haltForNodesLeft(input, left));
   }
   const awaitsApplication = compareHold?.waitingFor || hasSmokeRuns || openHooks(rollout, 'afterRemove').length > 0;
   return awaitsApplication ? waiting(input, compareHold?.waitingFor, 'check-health') : whenDone(input, total);

@@ -1,4 +1,5 @@
 import { roundedUp } from '../model/amount.ts';
+import { counted, withWayOut } from '../model/wording.ts';
 import { type Effect, wake } from '../state/effects.ts';
 import type { Soak } from '../state/lifecycle.ts';
 import type { Rollout } from '../state/rollout.ts';
@@ -46,4 +47,10 @@ export function soakAt({ rollout: { lifecycle }, now }: PlanInput, point: SoakPo
   const findings: Finding[] = lifecycle.soak ? [] : [{ kind: 'soak-began', soak }];
   if (now < soak.until) return { state: 'soaking', findings, effects: [wake(soak.until - now)] };
   return { state: point.approve ? 'needs-approval' : 'over', findings, effects: [] };
+}
+
+/** The halt at a checkpoint that a person must approve. */
+export function awaitingApproval({ poolName }: PlanInput, { upTo }: SoakPoint, total: number): Finding {
+  const cause = `${upTo} of ${counted(total, 'node')} are replaced and healthy, and this checkpoint needs approval.`;
+  return { kind: 'obstacle', cause: 'needs-approval', text: withWayOut(cause, `Run: noderoll approve ${poolName}`) };
 }

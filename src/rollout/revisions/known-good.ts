@@ -62,8 +62,8 @@ export function wayBackFrom(record: PoolRecord, observation: Observation, to: Re
   const found = lastKnownGood(record, pool, healthy.length > 0 ? healthy : pool.nodes.filter(isLive), to.id);
   if (!found || !record.good) return found;
   // A revision is not its own way back just because the last nodes of another are unhealthy.
-  const isUntried = found.id === to.id && outdatedNodes(pool, to).length > 0;
-  return isUntried || !passesGates(observation, found.id) ? record.good : found;
+  const isOnlyTheTarget = found.id === to.id && outdatedNodes(pool, to).length > 0;
+  return isOnlyTheTarget || !passesGates(observation, found.id) ? record.good : found;
 }
 
 /** What single nodes are replaced with. A scale-out may have launched `resting`, which proves nothing while last known good has a node. */

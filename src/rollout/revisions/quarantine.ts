@@ -45,6 +45,6 @@ export function whyForbidden(record: PoolRecord, revision: Revision, fleet: Flee
   const keys = imageKeys(revision);
   const failedOn = keys.map((key) => fleet.banned.get(key)).find((pool) => pool !== undefined);
   if (failedOn) return `the image of ${revision.label} is quarantined: it failed on ${failedOn}`;
-  const unproven = [...fleet.upstream].find(([, proven]) => !keys.some((key) => proven.includes(key)));
-  return unproven && `the image of ${revision.label} has not succeeded on ${unproven[0]} yet`;
+  const awaited = [...fleet.upstream].find(([, proven]) => !keys.some((key) => proven.includes(key)));
+  return awaited && `the image of ${revision.label} has not succeeded on ${awaited[0]} yet`;
 }

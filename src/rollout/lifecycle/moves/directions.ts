@@ -36,10 +36,10 @@ export function turnTo(before: Rollout, direction: Direction, reason: string | u
   // A node that came in the last direction and has not been healthy yet is as new as one that comes in this.
   const { nodesBefore, newestLaunchAt } = before.lifecycle;
   const booted = new Set(before.health.booted);
-  const isUnproven = ({ id, launchedAt = 0 }: PoolNode): boolean =>
+  const isStillBooting = ({ id, launchedAt = 0 }: PoolNode): boolean =>
     nodesBefore !== undefined && launchedAt > newestLaunchAt && !booted.has(id);
   const mayStay = pool.nodes.filter(
-    (node) => node.state !== 'spare' && !isWrongRevision(reset, node.revision) && !isUnproven(node),
+    (node) => node.state !== 'spare' && !isWrongRevision(reset, node.revision) && !isStillBooting(node),
   );
   const turned = set(reset, { nodesBefore: pool === NO_READ ? undefined : mayStay.map(({ id }) => id) });
   const stage = firstStage(turned, pool);

@@ -1,8 +1,7 @@
 import type { AssessedNode } from '../../health/assess.ts';
 import { isUnready, settleMsOf, stuckMsOf } from '../../health/pod-trouble.ts';
 import { without } from '../../model/by-id.ts';
-import type { Peer } from '../../model/cluster.ts';
-import { mustMove } from '../../model/cluster.ts';
+import { mustMove, type Peer } from '../../model/cluster.ts';
 import { lasting, thenResume, withWayOut } from '../../model/wording.ts';
 import { type Effect, log, wake } from '../../state/effects.ts';
 import { toGiveUp } from '../../state/rollout.ts';
@@ -48,14 +47,16 @@ export function applyTimeouts(input: PlanInput, draining: readonly AssessedNode[
     const cause = `cannot drain ${kube?.name ?? node.id} in ${lasting(timeoutMs)}: ${drain.blocked ? '' : 'waiting for '}${drain.waitingFor}`;
     const failure = rollout.health.failed[node.id];
     // No budget holds a pod that has not started. If it is still there, our own writes have failed.
-    const isUntried = pods?.some((pod) => mustMove(pod) && pod.phase === 'pending' && pod.goneBy === undefined);
+    const hasPendingPod = pods?.some((pod) => mustMove(pod) && pod.phase === 'pending' && pod.goneBy === undefined);
     // Only a rollback may delete the pods that a failed node has broken.
-    if (failure && direction === 'forward' && !isUntried) {
+    if (failure && direction === 'forward' && !hasPendingPod) {
       return { work, effects, stop: { kind: 'gate-failed', text: `${node.id} failed (${failure}); ${cause}` } };
     }
     if (onTimeout === 'pause' && !down && direction !== 'abort') {
-      const givingUp = toGiveUp(rollout, poolName);
-      const text = withWayOut(`${cause}.`, `${thenResume(drain.wayOut ?? 'Mend that', poolName)}. ${givingUp}`);
+      const text = withWayOut(
+        `${cause}.`,
+        `${thenResume(drain.wayOut ?? 'Mend that', poolName)}. ${toGiveUp(rollout, poolName)}`,
+      );
       return { work, effects, stop: { kind: 'obstacle', cause: 'drain-timeout', text } };
     }
     const skipped = { ...work.skipped, [node.id]: `${cause}. ${drain.wayOut}` };

@@ -123,10 +123,10 @@ function isBadAndDown({ onTrial, down }: AssessedNode): boolean {
  */
 function admitBad(input: PlanInput, sets: NodeSets, limits: StepLimits): Admitted[] {
   const bad = sets.waiting.filter(isBadAndDown);
-  const unproven = bad.filter(({ node }) => input.rollout.health.retries?.[node.id]);
+  const awaitingRetry = bad.filter(({ node }) => input.rollout.health.retries?.[node.id]);
   const dead = input.nodes.filter(({ down, onTrial }) => down && !onTrial).length;
-  const lacking = unproven.length > 0 ? -slackOf(input, sets, Math.max(limits.unavailable, dead)) : 0;
-  const kept = lacking > 0 ? unproven.slice(-lacking) : [];
+  const lacking = awaitingRetry.length > 0 ? -slackOf(input, sets, Math.max(limits.unavailable, dead)) : 0;
+  const kept = lacking > 0 ? awaitingRetry.slice(-lacking) : [];
   return bad.filter((one) => !kept.includes(one)).map((one) => ({ one, because: one.reading.detail }));
 }
 

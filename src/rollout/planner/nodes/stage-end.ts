@@ -1,17 +1,17 @@
-import { counted, listed, thenResume, withWayOut } from '../../model/wording.ts';
 import { wake } from '../../state/effects.ts';
 import { isWrongRevision } from '../../state/roles.ts';
 import { hasSoaks, nextStage } from '../../state/stages.ts';
+import { haltForNodesLeft } from '../nodes-left.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { Finding, PlanResult } from '../planner.ts';
-import { nextSoakPoint, soakAt } from '../soaks.ts';
+import { awaitingApproval, nextSoakPoint, soakAt } from '../soaks.ts';
 import { type NodeSets, whySkipped } from './node-sets.ts';
 
 // What follows when the replacing has gone as far as it may: a soak, an approval, or the next stage.
 
 /** `succeeded` is never reported while an outdated node is left. */
 function nodesLeft(input: PlanInput, sets: NodeSets): Finding | undefined {
-  const { rollout, pool, poolName, nodes } = input;
+  const { rollout, pool, nodes } = input;
   const standby = pool.nodes.filter(({ state, revision }) => state === 'standby' && isWrongRevision(rollout, revision));
   // Once our protection is lifted, a scale-in that we delayed would take these undrained.
   const overSize = nodes.length > rollout.work.ledger.desired && rollout.lifecycle.direction !== 'abort';
@@ -28,13 +28,8 @@ function nodesLeft(input: PlanInput, sets: NodeSets): Finding | undefined {
     ...standby.map(({ id }) => `${id}: it is in standby`),
   ];
   if (left.length === 0) return undefined;
-  const cause = `${counted(left.length, 'node')} could not be taken out. ${listed(left, 3, '; ')}.`;
   const tie = Object.values(rollout.work.podScan.hard).find((difficulty) => difficulty.tie)?.tie;
-  const text = withWayOut(
-    cause,
-    `${thenResume(tie?.wayOut ?? 'Mend that', poolName)}. To give up: noderoll abort ${poolName}`,
-  );
-  return { kind: 'obstacle', cause: 'nodes-left', text };
+  return haltForNodesLeft(input, left, tie?.wayOut);
 }
 
 function endStage(input: PlanInput, sets: NodeSets): Finding {
@@ -45,7 +40,7 @@ function endStage(input: PlanInput, sets: NodeSets): Finding {
 }
 
 export function planStageEnd(input: PlanInput, sets: NodeSets, batch: number): PlanResult {
-  const { rollout, poolName, size } = input;
+  const { rollout, size } = input;
   const { stage, checkpointsPassed } = rollout.lifecycle;
   const found = (...findings: Finding[]): PlanResult => ({
     work: rollout.work,
@@ -58,11 +53,7 @@ export function planStageEnd(input: PlanInput, sets: NodeSets, batch: number): P
   const point = nextSoakPoint(input, sets.goal, batch);
   const { state, findings, effects } = soakAt(input, point);
   if (state === 'soaking') return { work: rollout.work, effects, findings, activity: { phase: 'soak', busy: false } };
-  if (state === 'needs-approval') {
-    const cause = `${point.upTo} of ${counted(size, 'node')} are replaced and healthy, and this checkpoint needs approval.`;
-    const text = withWayOut(cause, `Run: noderoll approve ${poolName}`);
-    return found(...findings, { kind: 'obstacle', cause: 'needs-approval', text });
-  }
+  if (state === 'needs-approval') return found(...findings, awaitingApproval(input, point, size));
 
   const checkpoint = point.kind === 'checkpoint';
   const passed: Finding = {

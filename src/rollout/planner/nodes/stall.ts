@@ -21,6 +21,13 @@ function deadNode({ nodes }: PlanInput): Blocker | undefined {
   return dead && { text: `${dead.node.id} to serve: ${dead.reading.detail}`, wayOut: 'Mend or replace it' };
 }
 
+/** A new node that a person has skipped stays, and may take up the only place in which another could be launched. */
+function skippedNote({ rollout, nodes }: PlanInput): string {
+  const { leftForLater = {} } = rollout.work;
+  const skipped = nodes.find(({ node, onTrial }) => onTrial && node.id in leftForLater)?.node.id;
+  return skipped ? `, while ${skipped} takes up a place (${leftForLater[skipped]})` : '';
+}
+
 /**
  * Nothing is in flight and nothing can begin. This waits for a while, and then halts. `input.writesAllowed` is what the
  * rest of the step has left over.
@@ -33,7 +40,8 @@ export function planStall(input: PlanInput, given: Blocker | undefined): PlanRes
   const holdUp = given ?? cordonedNode(input) ?? (short > 0 || error ? undefined : deadNode(input));
   const lacking =
     short > 0 ? `${counted(short, 'node')} that the cloud has not launched${error ? `: ${error}` : ''}` : error;
-  const waitingFor = holdUp?.text ?? pool.busy ?? lacking ?? 'enough healthy nodes to drain another';
+  const waitingFor =
+    holdUp?.text ?? pool.busy ?? lacking ?? `enough healthy nodes to drain another${skippedNote(input)}`;
   const waiting: PlanResult = {
     work: { ...rollout.work, stalledSince },
     effects: [],
