@@ -1,5 +1,5 @@
 import type { Ailment, SimNode, SimPod, SimTemplate, SimWorkload, WorkloadSpec } from './objects.ts';
-import { countReady, hasMembers, isDeployment, isStanding } from './objects.ts';
+import { countReady, hasMembers, isDeployment, isTerminating } from './objects.ts';
 import { admits } from './scheduler.ts';
 
 /** What a controller does next for its workload. */
@@ -27,7 +27,7 @@ export function templateOf(spec: WorkloadSpec, version: number, ailment: Ailment
 }
 
 function podsOf({ pods }: SimWorkload, template: SimTemplate): SimPod[] {
-  return [...pods].filter((pod) => pod.template === template && isStanding(pod));
+  return [...pods].filter((pod) => pod.template === template && !isTerminating(pod));
 }
 
 /**
@@ -42,8 +42,8 @@ function scaleReplicaSets(workload: SimWorkload): void {
   const readyOf = (template: SimTemplate): number => Math.min(template.desired, countReady(podsOf(workload, template)));
   const floor = replicas - Math.floor(replicas / 4);
   for (const old of templates.slice(0, -1)) {
-    const spare = total() - floor - (newest.desired - readyOf(newest));
-    old.desired -= Math.min(old.desired, Math.max(0, spare));
+    const surplus = total() - floor - (newest.desired - readyOf(newest));
+    old.desired -= Math.min(old.desired, Math.max(0, surplus));
   }
 }
 
@@ -66,7 +66,7 @@ function memberMove(workload: SimWorkload): Move | undefined {
   for (let member = 0; member < workload.replicas; member += 1) {
     const pod = pods.find((one) => one.member === member);
     if (!pod) return { kind: 'create', member, template: workload.memberTemplates[member] ?? workload.template };
-    if (workload.ordered && !(pod.ready && isStanding(pod))) return undefined;
+    if (workload.ordered && (!pod.ready || isTerminating(pod))) return undefined;
   }
   const member = workload.memberTemplates.findLastIndex((template) => template !== workload.template);
   const pod = pods.find((one) => one.member === member);

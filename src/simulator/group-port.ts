@@ -2,8 +2,9 @@ import { Failure } from '../ports/failure.ts';
 import type { Attempt, NodePool } from '../ports/pool.ts';
 import type { PoolNode } from '../rollout/model/pool.ts';
 import type { Gateway } from './calls.ts';
-import type { Group, Machine } from './group.ts';
+import type { Group } from './group.ts';
 import { groupReader, type Viewer, versionOf } from './group-view.ts';
+import type { Machine } from './machine.ts';
 
 /** The simulated group behind the port of a pool whose nodes we replace. */
 export function groupPort(group: Group, view: Viewer, gateway: Gateway): NodePool {

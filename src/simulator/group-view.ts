@@ -5,7 +5,8 @@ import type { Json } from '../rollout/model/json.ts';
 import type { PoolHead, PoolNode, PoolView, Revision, Traits } from '../rollout/model/pool.ts';
 import type { Question } from '../rollout/model/question.ts';
 import type { Gateway } from './calls.ts';
-import { type Group, portOf, type SimImage } from './group.ts';
+import type { Group } from './group.ts';
+import { portOf, type SimImage } from './machine.ts';
 
 export const REBALANCING = 'rebalancing';
 
@@ -87,7 +88,10 @@ export function viewOf(group: Group, traits: Traits): PoolView {
   };
 }
 
-/** A view tells of balancers only when asked, and of a reclaim that the group has not noticed only when in doubt. */
+/**
+ * Two facts cost a real cloud extra calls, so a view has them only when the question asks: the nodes' health in their
+ * balancers, and whether Spot has taken one of the `doubted` nodes that the group still lists as running.
+ */
 export function answerTo({ balancers, doubted }: Question, view: PoolView, group: Group): PoolView {
   const answer = (node: PoolNode): PoolNode => {
     const machine = group.machines.get(node.id);

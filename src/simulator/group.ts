@@ -1,64 +1,9 @@
-import type { NodeState } from '../rollout/model/pool.ts';
+import { DAY_MS } from '../rollout/model/policy.ts';
+import { type Departure, type Machine, portOf, type SimImage, shows } from './machine.ts';
 import type { Random } from './random.ts';
 import type { Timeline } from './timeline.ts';
 
-/** What keeps a node from taking the old ones' pods or traffic, though its port and its Node look well. */
-export type Unfitness = 'startup-taint' | 'cordoned' | 'no-gpu' | 'out-of-balancer';
-
-export type Defect =
-  | Unfitness
-  | 'answers-503'
-  | 'refuses'
-  | 'hangs'
-  | 'never-joins'
-  | 'kubelet-ahead'
-  | 'crashes-pods'
-  | 'breaks-daemon'
-  /** Ordinary pods stay in ContainerCreating. */
-  | 'no-sandbox'
-  | 'no-pull'
-  /** Only the smoke test shows it. */
-  | 'fails-smoke-test'
-  /** Its port, Node and pods look well. Only a check can show it. */
-  | 'fails-check';
-
-export interface SimImage {
-  readonly name: string;
-  /** The type of machine that it is launched on. */
-  readonly size?: string;
-  readonly defect?: Defect | undefined;
-  /** The defect shows only this long after a machine's boot. */
-  readonly afterMs?: number | undefined;
-  /** No defect: each machine is unfit in this way for a while after its boot. */
-  readonly settles?: { readonly from: Unfitness; readonly afterMs: number } | undefined;
-  /** Deregistered: nothing can launch it any more. */
-  deleted?: boolean;
-}
-
-export interface Machine {
-  readonly id: string;
-  readonly zone: string;
-  readonly image: SimImage;
-  /** When it entered the group. */
-  readonly launchedAt: number;
-  /** How long it had run in a warm pool by then. The cloud counts that into its launch time. */
-  readonly warmedMs?: number | undefined;
-  state: NodeState;
-  /** Its port answers and its kubelet runs, unless its image or a mishap says otherwise. */
-  booted: boolean;
-  bootedAt?: number;
-  defect?: Defect | undefined;
-  settling?: Unfitness | undefined;
-  /** By a person. */
-  cordoned?: boolean;
-  /** Spot has taken it, and the group has yet to notice. */
-  reclaimed?: boolean;
-  /** A fault of this one machine. */
-  mishap?: 'dead' | 'answers-503' | undefined;
-  protected: boolean;
-}
-
-export type Departure = 'deleted' | 'scaled-in' | 'rebalanced' | 'reclaimed' | 'detached';
+export type { Defect } from './machine.ts';
 
 export interface GroupListener {
   changed?(machine: Machine): void;
@@ -79,7 +24,7 @@ export interface GroupOptions {
   readonly bootMs?: (id: string) => number;
   readonly terminateMs?: number;
   readonly rebalances?: boolean;
-  /** Whom a lowered size takes first. */
+  /** Which machines go first when the size is lowered. */
   readonly scaleIn?: 'oldest' | 'newest';
   /** The group's load balancers, and how long after its boot a machine is healthy in them. */
   readonly balancers?: { readonly names: readonly string[]; readonly afterMs: number } | undefined;
@@ -89,9 +34,8 @@ export interface GroupOptions {
 
 const REBALANCE_MS = 30_000;
 const NOTICES_RECLAIM_MS = 60_000;
-const DAY_MS = 86_400_000;
 
-/** A cloud's group of machines, as it behaves when nobody is careful: it fills and trims itself to its desired size. */
+/** A cloud's group of machines. It launches and deletes them to meet its desired size, and drains none first. */
 export class Group {
   readonly zones: readonly string[];
   readonly balancers: GroupOptions['balancers'];
@@ -225,7 +169,7 @@ export class Group {
       if (this.image().deleted) this.launchError = `The image ${this.image().name} does not exist.`;
       else if (count >= this.quota) this.launchError = `The quota allows ${this.quota} machines.`;
       if (this.launchError) break;
-      const zone = this.extreme(counts, Math.min);
+      const zone = this.emptiestZone(counts);
       counts.set(zone, (counts.get(zone) ?? 0) + 1);
       this.launch(zone);
     }
@@ -250,9 +194,9 @@ export class Group {
     this.remove([victim], 'rebalanced', false);
   }
 
-  private extreme(counts: Map<string, number>, of: (...values: number[]) => number): string {
-    const wanted = of(...counts.values());
-    return this.random.oneOf(this.zones.filter((zone) => counts.get(zone) === wanted)) ?? '';
+  private emptiestZone(counts: Map<string, number>): string {
+    const fewest = Math.min(...counts.values());
+    return this.random.oneOf(this.zones.filter((zone) => counts.get(zone) === fewest)) ?? '';
   }
 
   private victim(counts: Map<string, number>): Machine | undefined {
@@ -325,19 +269,7 @@ export class Group {
   }
 }
 
+/** How uneven the zones are: 2 for zones of 3, 1 and 2 machines. */
 export function spread(counts: ReadonlyMap<string, number>): number {
   return Math.max(...counts.values()) - Math.min(...counts.values());
-}
-
-export function shows({ defect, settling }: Machine, unfitness: Unfitness): boolean {
-  return defect === unfitness || settling === unfitness;
-}
-
-export type PortState = 'ok' | 'failing' | 'refused' | 'silent';
-
-/** What a request to the machine's health port meets. */
-export function portOf({ state, booted, defect, mishap }: Machine): PortState {
-  if (state === 'leaving' || state === 'starting' || mishap === 'dead' || defect === 'hangs') return 'silent';
-  if (!booted || defect === 'refuses') return 'refused';
-  return mishap === 'answers-503' || defect === 'answers-503' ? 'failing' : 'ok';
 }

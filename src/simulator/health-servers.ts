@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import { portOf } from './group.ts';
+import { portOf } from './machine.ts';
 import type { World } from './world.ts';
 
 export interface HealthServers {

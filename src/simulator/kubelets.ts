@@ -1,5 +1,5 @@
 import type { Resources, Taint } from '../rollout/model/cluster.ts';
-import { type Machine, shows } from './group.ts';
+import { type Machine, shows } from './machine.ts';
 import type { Ailment, SimNode, SimPod } from './objects.ts';
 import { PODS_A_NODE } from './scheduler.ts';
 import type { Timeline } from './timeline.ts';
@@ -24,8 +24,9 @@ export function works({ booted, state, mishap, defect }: Machine): boolean {
 }
 
 function ailmentOf({ template, workload, member }: SimPod): Ailment | undefined {
-  const isSpared = template === workload.templates[0] && (workload.brokenMember ?? member) !== member;
-  return isSpared ? undefined : template.ailment;
+  // `brokenMember` narrows the first template's ailment to one member. A later release's ailment is in all its pods.
+  const isUnaffected = template === workload.templates[0] && (workload.brokenMember ?? member) !== member;
+  return isUnaffected ? undefined : template.ailment;
 }
 
 /** What each machine reports of its Node, and makes of the pods that it is given. */

@@ -2,7 +2,7 @@ import type { ClusterNode, Peer, Pod, PodState, Workload, WorkloadKey } from '..
 import { kindOf } from './controllers.ts';
 import type { Kubernetes } from './kubernetes.ts';
 import type { SimNode, SimPod, SimWorkload } from './objects.ts';
-import { countReady, DEFAULT_GRACE_MS, isDeployment, isStanding } from './objects.ts';
+import { countReady, DEFAULT_GRACE_MS, isDeployment, isTerminating } from './objects.ts';
 import { isCordoned, toleratesCordon, tolerationsOf } from './scheduler.ts';
 
 const NONE: readonly never[] = [];
@@ -86,7 +86,7 @@ export function peersOf(cluster: Kubernetes, workload: SimWorkload, key: Workloa
 
 function desiredOf(workload: SimWorkload, key: WorkloadKey, pods: readonly SimPod[]): number {
   if (workload.kind === 'daemon') return pods.length;
-  if (workload.kind === 'operator') return pods.filter(isStanding).length;
+  if (workload.kind === 'operator') return pods.filter((pod) => !isTerminating(pod)).length;
   if (isDeployment(workload)) return workload.templates.find(({ owner }) => owner === key)?.desired ?? 0;
   return workload.replicas;
 }

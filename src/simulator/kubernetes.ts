@@ -1,34 +1,30 @@
 import type { Budget, Mark } from '../rollout/model/cluster.ts';
-import { nextMove, templateOf } from './controllers.ts';
-import type { Group, Machine } from './group.ts';
+import { templateOf } from './controllers.ts';
+import type { Group } from './group.ts';
 import { type KubeletOptions, Kubelets, works } from './kubelets.ts';
+import type { Machine } from './machine.ts';
 import {
   type Ailment,
   countReady,
-  DEFAULT_GRACE_MS,
   hasMembers,
+  isTerminating,
   type SimNode,
   type SimPod,
   type SimSmokeRun,
-  type SimTemplate,
   type SimVolume,
   type SimWorkload,
   type WorkloadSpec,
 } from './objects.ts';
-import { choose } from './scheduler.ts';
+import { PodLifecycle, type StopMs } from './pod-lifecycle.ts';
 import type { Timeline } from './timeline.ts';
 
 export interface KubernetesOptions extends KubeletOptions {
-  /** From a pod's eviction until it is gone. */
-  readonly stopMs?: (pod: SimPod, node: SimNode) => number;
+  readonly stopMs?: StopMs;
   /** What our role may not read. */
   readonly forbidden?: readonly Forbidden[];
 }
 
 export type Forbidden = 'daemonsets' | 'persistentvolumes';
-
-/** An operator notices this late that a member is gone. */
-const OPERATOR_LAG_MS = 2000;
 
 /** A cluster on a group's machines: kubelets, a scheduler, controllers and budgets. Nothing deletes a Node by itself. */
 export class Kubernetes {
@@ -37,27 +33,27 @@ export class Kubernetes {
   /** By the key of a pod's own controller. */
   readonly owners = new Map<string, SimWorkload>();
   readonly daemons: SimWorkload[] = [];
-  readonly pods = new Map<string, SimPod>();
-  /** Those that were lost with their machine too. */
-  readonly localVolumes: SimVolume[] = [];
+  readonly pods: ReadonlyMap<string, SimPod>;
+  readonly localVolumes: SimVolume[];
   readonly forbidden: Set<Forbidden>;
   readonly timeline: Timeline;
   readonly smokeRuns = new Map<string, SimSmokeRun>();
-  /** It fails on every Node. */
+  /** The smoke test fails on every Node, whatever its image. */
   smokeTestIsBroken = false;
   evictions = 0;
-  private readonly pending = new Set<SimPod>();
   private readonly kubelets: Kubelets;
-  private readonly options: KubernetesOptions;
+  private readonly lifecycle: PodLifecycle;
 
   constructor(timeline: Timeline, group: Group, options: KubernetesOptions = {}) {
     this.timeline = timeline;
-    this.options = options;
     this.forbidden = new Set(options.forbidden);
     this.kubelets = new Kubelets(timeline, options, ({ workload }) => {
       workload.gotReadyAt = timeline.now;
-      if (workload.ordered || workload.templates.length > 1) timeline.after(0, () => this.control(workload));
+      if (workload.ordered || workload.templates.length > 1) timeline.after(0, () => this.lifecycle.control(workload));
     });
+    this.lifecycle = new PodLifecycle(timeline, this.nodes, this.kubelets, options.stopMs);
+    this.pods = this.lifecycle.pods;
+    this.localVolumes = this.lifecycle.localVolumes;
     for (const machine of group.machines.values()) this.follow(machine);
     for (const node of this.nodes.values()) node.readySince = node.machine.launchedAt;
     group.listeners.push({
@@ -68,7 +64,7 @@ export class Kubernetes {
       },
       gone: (machine, why) => {
         const node = why === 'detached' ? undefined : this.nodes.get(machine.id);
-        for (const pod of [...(node?.pods ?? [])]) this.drop(pod);
+        for (const pod of [...(node?.pods ?? [])]) this.lifecycle.drop(pod);
       },
     });
   }
@@ -90,10 +86,15 @@ export class Kubernetes {
     this.owners.set(template.owner, workload);
     if (spec.kind === 'daemon') {
       this.daemons.push(workload);
-      this.control(workload);
+      this.lifecycle.control(workload);
     } else {
       for (let index = 0; index < spec.replicas; index += 1)
-        this.create(workload, template, hasMembers(spec) ? index : undefined, this.nodes.get(spec.on?.[index] ?? ''));
+        this.lifecycle.create(
+          workload,
+          template,
+          hasMembers(spec) ? index : undefined,
+          this.nodes.get(spec.on?.[index] ?? ''),
+        );
     }
     for (const pod of workload.pods) if (pod.node) this.kubelets.adopt(pod);
     return workload;
@@ -104,7 +105,7 @@ export class Kubernetes {
     workload.template = templateOf(workload, workload.templates.length + 1, ailment);
     workload.templates.push(workload.template);
     this.owners.set(workload.template.owner, workload);
-    this.control(workload);
+    this.lifecycle.control(workload);
   }
 
   /** Mends what ails its pods, where they are. */
@@ -134,9 +135,9 @@ export class Kubernetes {
     });
   }
 
-  /** The Eviction API, which asks no budget about a pod that is still Pending. Gives its words if it refuses. */
+  /** The Eviction API, which asks no budget about a pod that is still Pending. Gives the reason if it refuses. */
   evict(pod: SimPod): string | undefined {
-    if (pod.goneBy !== undefined) return undefined;
+    if (isTerminating(pod)) return undefined;
     if (pod.workload.webhook) return pod.workload.webhook;
     const [budget, second] = pod.startedAt === undefined ? [] : this.budgetsOf(pod.workload);
     if (second) return 'more than one budget selects the pod';
@@ -148,9 +149,9 @@ export class Kubernetes {
   }
 
   terminate(pod: SimPod): void {
-    this.stop(pod);
-    this.control(pod.workload, pod.node);
-    this.placePending();
+    this.lifecycle.stop(pod);
+    this.lifecycle.control(pod.workload, pod.node);
+    this.lifecycle.placePending();
   }
 
   /** A rolling restart of a one-replica Deployment: the old pod goes once the new one is Ready. */
@@ -166,20 +167,21 @@ export class Kubernetes {
     const claimed = new Set(workload.memberVolumes.values());
     const kept = this.localVolumes.filter((volume) => volume.lost || !claimed.has(volume));
     this.localVolumes.splice(0, this.localVolumes.length, ...kept);
-    for (const pod of [...workload.pods]) this.drop(pod);
+    for (const pod of [...workload.pods]) this.lifecycle.drop(pod);
   }
 
   mark(node: SimNode, marks: readonly Mark[]): void {
     node.marks = marks;
-    this.placePending();
+    this.lifecycle.placePending();
   }
 
   deleteNode(node: SimNode): void {
     this.nodes.delete(node.name);
-    for (const pod of [...node.pods]) this.drop(pod);
-    this.placePending();
+    for (const pod of [...node.pods]) this.lifecycle.drop(pod);
+    this.lifecycle.placePending();
   }
 
+  /** Brings a machine's Node and pods up to date. A Node that comes back ends the pods that were left Terminating. */
   private follow(machine: Machine): void {
     if (!this.nodes.has(machine.id) && !works(machine)) return;
     const node = this.nodes.get(machine.id) ?? this.kubelets.register(machine);
@@ -187,107 +189,10 @@ export class Kubernetes {
     const isBack = works(machine) && !node.ready;
     this.kubelets.report(node);
     for (const pod of [...node.pods]) {
-      if (isBack && pod.goneBy !== undefined) this.drop(pod);
+      if (isBack && isTerminating(pod)) this.lifecycle.drop(pod);
       else this.kubelets.sync(pod);
     }
-    for (const daemon of this.daemons) this.control(daemon);
-    this.placePending();
-  }
-
-  /** A pod that tolerates a cordon comes back to `last`, the worst that a scheduler can do with it. */
-  private control(workload: SimWorkload, last?: SimNode): void {
-    const home = workload.toleratesCordon && last?.ready ? last : undefined;
-    for (let move = nextMove(workload, this.nodes); move; move = nextMove(workload, this.nodes)) {
-      if (move.kind === 'delete') this.stop(move.pod);
-      else this.create(workload, move.template, move.member, move.node ?? home);
-    }
-  }
-
-  private create(workload: SimWorkload, template: SimTemplate, member: number | undefined, home?: SimNode): void {
-    workload.made += 1;
-    const name = `${workload.name}-${member ?? workload.made}`;
-    const { now } = this.timeline;
-    const pod: SimPod = {
-      name,
-      uid: member === undefined ? name : `${name}.${workload.made}`,
-      workload,
-      template,
-      createdAt: now,
-      member,
-      volume: member === undefined ? undefined : workload.memberVolumes.get(member),
-      ready: false,
-      unreadySince: now,
-      crashing: false,
-    };
-    if (!workload.volumes && (workload.detachMs !== undefined || workload.zone !== undefined))
-      pod.volume = { name: `pv-${name}`, claim: `shop/data-${name}`, zone: workload.zone };
-    workload.pods.add(pod);
-    this.pods.set(name, pod);
-    const node = home ?? choose(pod, this.nodes);
-    if (node) this.place(pod, node);
-    else this.pending.add(pod);
-  }
-
-  private place(pod: SimPod, node: SimNode): void {
-    const { workload, member, name } = pod;
-    this.pending.delete(pod);
-    pod.node = node;
-    pod.placedAt = this.timeline.now;
-    node.pods.add(pod);
-    if (workload.volumes && member !== undefined && !pod.volume) {
-      const bond = workload.volumes === 'local' ? { node } : { zone: node.machine.zone };
-      pod.volume = { name: `pv-${name}`, claim: `shop/data-${name}`, ...bond };
-      workload.memberVolumes.set(member, pod.volume);
-      if (pod.volume.node) this.localVolumes.push(pod.volume);
-    }
-    if (pod.volume && workload.detachMs !== undefined) node.attached.add(pod.volume.name);
-    this.kubelets.sync(pod);
-  }
-
-  /** Under a spread constraint, placing one pod can make room for one that was passed over. */
-  private placePending(): void {
-    for (let before = 0; before !== this.pending.size; ) {
-      before = this.pending.size;
-      for (const pod of this.pending) {
-        const node = choose(pod, this.nodes);
-        if (node) this.place(pod, node);
-      }
-    }
-  }
-
-  private stop(pod: SimPod): void {
-    const { node, workload } = pod;
-    if (pod.goneBy !== undefined) return;
-    if (!node) {
-      this.forget(pod);
-      return;
-    }
-    const graceMs = workload.graceMs ?? DEFAULT_GRACE_MS;
-    pod.goneBy = this.timeline.now + graceMs;
-    this.timeline.after(Math.min(graceMs, this.options.stopMs?.(pod, node) ?? 5000), () => {
-      // Only a kubelet ends a pod.
-      if (node.ready) this.drop(pod);
-    });
-  }
-
-  private forget(pod: SimPod): void {
-    const { node, workload, volume } = pod;
-    workload.pods.delete(pod);
-    this.pods.delete(pod.name);
-    this.pending.delete(pod);
-    node?.pods.delete(pod);
-    if (volume && workload.detachMs !== undefined)
-      this.timeline.after(workload.detachMs, () => {
-        if (![...(node?.pods ?? [])].some((other) => other.volume === volume)) node?.attached.delete(volume.name);
-      });
-  }
-
-  private drop(pod: SimPod): void {
-    const { workload } = pod;
-    if (!workload.pods.has(pod)) return;
-    this.forget(pod);
-    if (workload.kind === 'operator') this.timeline.after(OPERATOR_LAG_MS, () => this.control(workload));
-    else this.control(workload);
-    this.placePending();
+    for (const daemon of this.daemons) this.lifecycle.control(daemon);
+    this.lifecycle.placePending();
   }
 }

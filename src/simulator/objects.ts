@@ -1,5 +1,5 @@
 import type { Mark, Resources, SmokeRun, Taint, Toleration } from '../rollout/model/cluster.ts';
-import type { Departure, Machine } from './group.ts';
+import type { Departure, Machine } from './machine.ts';
 
 // What the simulated cluster holds.
 
@@ -13,7 +13,7 @@ export interface SimNode {
   ready: boolean;
   readySince: number;
   faults: string[];
-  /** Ours. */
+  /** The marks that noderoll has set. */
   marks: readonly Mark[];
   /** Those that its machine brings, and those of the node controller. */
   taints: readonly Taint[];
@@ -40,7 +40,7 @@ export interface SimTemplate {
   /** The key of its pods' own controller. */
   readonly owner: string;
   ailment: Ailment | undefined;
-  /** Of a ReplicaSet. */
+  /** How many pods it should have. Only a ReplicaSet has a size of its own. */
   desired: number;
 }
 
@@ -140,12 +140,12 @@ export function isDeployment({ kind = 'managed' }: WorkloadSpec): boolean {
   return kind === 'managed';
 }
 
-export function isStanding({ goneBy }: SimPod): boolean {
-  return goneBy === undefined;
+export function isTerminating({ goneBy }: SimPod): boolean {
+  return goneBy !== undefined;
 }
 
 export function countReady(pods: Iterable<SimPod>): number {
   let ready = 0;
-  for (const pod of pods) if (pod.ready && isStanding(pod)) ready += 1;
+  for (const pod of pods) if (pod.ready && !isTerminating(pod)) ready += 1;
   return ready;
 }

@@ -26,7 +26,11 @@ export function seeded(seed: number): Random {
     int,
     oneOf,
     chance: (probability) => next() < probability,
-    pick: (items) => items[int(0, items.length - 1)] as (typeof items)[0],
+    pick(items) {
+      // An item may itself be undefined, so `oneOf(items) ?? items[0]` would favour the first.
+      const index = int(0, items.length - 1);
+      return items.reduce((picked, item, at) => (at === index ? item : picked), items[0]);
+    },
     logNormal: (median, sigma) =>
       median * Math.exp(sigma * Math.sqrt(-2 * Math.log(1 - next())) * Math.cos(2 * Math.PI * next())),
   };

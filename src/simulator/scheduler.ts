@@ -1,5 +1,5 @@
 import type { Taint, Toleration } from '../rollout/model/cluster.ts';
-import { isStanding, type SimNode, type SimPod, type Topology, type WorkloadSpec } from './objects.ts';
+import { isTerminating, type SimNode, type SimPod, type Topology, type WorkloadSpec } from './objects.ts';
 
 // kube-scheduler's filters. `test/simulator/scheduler.test.ts` holds them to the real one's.
 
@@ -63,17 +63,20 @@ function domainOf({ name, machine }: SimNode, topology: Topology): string {
   return topology === 'host' ? name : machine.zone;
 }
 
-/** Terminating pods count. */
+/** The hosts or zones that an anti-affinity rules out. Terminating pods count. */
 function takenDomains({ workload }: SimPod, topology: Topology): Set<string> {
   return new Set([...workload.pods].flatMap(({ node }) => (node ? [domainOf(node, topology)] : [])));
 }
 
-/** Terminating pods do not count. A cordoned, tainted or dead Node's domain does, until the Node is deleted. */
+/**
+ * The hosts or zones that a spread constraint rules out: with 2, 1 and 1 pods in three zones and a `maxSkew` of 1, the
+ * first. Terminating pods do not count. A cordoned, tainted or dead Node's domain does, until the Node is deleted.
+ */
 function fullDomains({ workload }: SimPod, nodes: Iterable<SimNode>, over: Topology, maxSkew: number): Set<string> {
   const counts = new Map<string, number>();
   for (const node of nodes) if (isSelected(workload, node)) counts.set(domainOf(node, over), 0);
   for (const pod of workload.pods) {
-    if (!pod.node || !isStanding(pod) || !isSelected(workload, pod.node)) continue;
+    if (!pod.node || isTerminating(pod) || !isSelected(workload, pod.node)) continue;
     const domain = domainOf(pod.node, over);
     counts.set(domain, (counts.get(domain) ?? 0) + 1);
   }

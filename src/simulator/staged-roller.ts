@@ -1,9 +1,11 @@
 import type { ProviderUpgrade } from '../ports/pool.ts';
 import type { PoolView } from '../rollout/model/pool.ts';
 import type { Gateway } from './calls.ts';
-import type { Group, Machine } from './group.ts';
+import type { Group } from './group.ts';
 import { groupReader, type Viewer, versionOf } from './group-view.ts';
 import type { Kubernetes } from './kubernetes.ts';
+import type { Machine } from './machine.ts';
+import { isTerminating } from './objects.ts';
 import type { Timeline } from './timeline.ts';
 
 export interface StagedOptions {
@@ -16,12 +18,13 @@ export interface StagedOptions {
 const POLL_MS = 1000;
 
 /**
- * Drift as Karpenter has it. While it is open, it takes any outdated node that is not held: it launches another unless
- * the node is empty, waits until that is Ready, evicts, and removes. What it has begun it finishes, shut or not.
+ * Karpenter's replacement of drifted nodes. While it is open, it takes any outdated node that we do not withhold: it
+ * launches another unless the node is empty, waits until that is Ready, evicts, and removes. It finishes a node that it
+ * has begun even after it is shut.
  */
 export class StagedRoller {
   isOpen = false;
-  readonly held = new Set<Machine>();
+  readonly withheld = new Set<Machine>();
   /** The nodes that it has taken and not yet removed. Those in `going` are being drained. */
   private readonly taken = new Set<Machine>();
   private readonly going = new Set<Machine>();
@@ -38,17 +41,20 @@ export class StagedRoller {
     this.options = options;
   }
 
-  /** It opens only on a call that finds every other Node held. A released node that is not Ready is deleted. */
+  /**
+   * It opens only on a call that finds every other Node withheld already. So the first call for node 1 of 3 withholds
+   * nodes 2 and 3, and the second one opens. A released node that is not Ready is deleted.
+   */
   release(ids: readonly string[]): void {
     const chosen = this.staying().filter(({ id }) => ids.includes(id));
-    const unheld = this.free().filter((machine) => !chosen.includes(machine));
-    for (const machine of unheld) this.held.add(machine);
-    for (const machine of chosen) this.held.delete(machine);
+    const exposed = this.free().filter((machine) => !chosen.includes(machine));
+    for (const machine of exposed) this.withheld.add(machine);
+    for (const machine of chosen) this.withheld.delete(machine);
     for (const machine of chosen.filter((one) => !this.isReady(one))) {
       if (!this.taken.has(machine)) this.group.resize(this.group.desired + 1);
       this.drain(machine);
     }
-    if (unheld.length === 0) this.open();
+    if (exposed.length === 0) this.open();
   }
 
   open(): void {
@@ -59,7 +65,7 @@ export class StagedRoller {
   }
 
   shut(): void {
-    if (!this.isOpen) this.held.clear();
+    if (!this.isOpen) this.withheld.clear();
     this.isOpen = false;
   }
 
@@ -69,7 +75,7 @@ export class StagedRoller {
     const releases = {
       released: this.isOpen ? this.free().map(({ id }) => id) : undefined,
       going,
-      atRest: !this.isOpen && !this.staying().some((machine) => this.held.has(machine)),
+      atRest: !this.isOpen && !this.staying().some((machine) => this.withheld.has(machine)),
       delay: { text: 'A budget may be in its way.', ms: 0 },
     };
     return {
@@ -87,7 +93,7 @@ export class StagedRoller {
   }
 
   private free(): Machine[] {
-    return this.staying().filter((machine) => this.cluster.nodes.has(machine.id) && !this.held.has(machine));
+    return this.staying().filter((machine) => this.cluster.nodes.has(machine.id) && !this.withheld.has(machine));
   }
 
   private isReady({ id, mishap }: Machine): boolean {
@@ -118,8 +124,8 @@ export class StagedRoller {
       if (isLost || !group.live().includes(machine)) {
         this.taken.delete(machine);
         // A node was launched in place of the lost one, and none is needed.
-        const spare = this.staying().findLast((one) => !before.includes(one) && !one.booted);
-        if (spare && replacements.length > 0) group.remove([spare], 'deleted', true);
+        const surplus = this.staying().findLast((one) => !before.includes(one) && !one.booted);
+        if (surplus && replacements.length > 0) group.remove([surplus], 'deleted', true);
       } else if (replacements.every((one) => this.isReady(one))) this.drain(machine);
       else this.timeline.after(POLL_MS, wait);
     };
@@ -133,7 +139,7 @@ export class StagedRoller {
     const evict = (): void => {
       const isLive = group.live().includes(machine);
       const pods = isLive && this.isReady(machine) ? this.podsOn(machine) : [];
-      for (const pod of pods) if (pod.goneBy === undefined) this.cluster.evict(pod);
+      for (const pod of pods) if (!isTerminating(pod)) this.cluster.evict(pod);
       if (pods.length > 0) {
         this.timeline.after(POLL_MS, evict);
         return;
@@ -170,7 +176,7 @@ export function stagedPort(group: Group, roller: StagedRoller, view: Viewer, gat
     namesExactly: async (definition, { source }) => definition === source,
     release(nodes) {
       const ids = nodes.map(({ id }) => id);
-      const freed = ids.filter((id) => !roller.isOpen || [...roller.held].some((machine) => machine.id === id));
+      const freed = ids.filter((id) => !roller.isOpen || [...roller.withheld].some((machine) => machine.id === id));
       return write('release', () => roller.release(ids), freed);
     },
     shut: () => write('shut', () => roller.shut()),

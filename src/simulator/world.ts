@@ -11,14 +11,15 @@ import type { ProbeResult } from '../rollout/model/probe.ts';
 import type { Question } from '../rollout/model/question.ts';
 import { anyTime, type Schedule } from '../rollout/model/schedule.ts';
 import type { Call, Gateway, Recorder } from './calls.ts';
-import { Group, type GroupOptions, type PortState, portOf } from './group.ts';
+import { Group, type GroupOptions } from './group.ts';
 import { groupPort } from './group-port.ts';
 import { answerTo, SCALING_GROUP, type Viewer, viewOf } from './group-view.ts';
 import { Kubernetes, type KubernetesOptions } from './kubernetes.ts';
 import { kubernetesPort } from './kubernetes-port.ts';
+import { type PortState, portOf } from './machine.ts';
 import { memoryStore } from './memory-store.ts';
-import { providerPort, Roller, type RollerOptions, upgradeViewOf } from './provider.ts';
 import { type Random, seeded } from './random.ts';
+import { providerPort, Roller, type RollerOptions, upgradeViewOf } from './roller.ts';
 import { type StagedOptions, StagedRoller, stagedPort } from './staged-roller.ts';
 import { Timeline } from './timeline.ts';
 

@@ -5,7 +5,7 @@ import { awsCloud } from '../../../src/adapters/aws/cloud.ts';
 import { awsManifest } from '../../../src/adapters/aws/manifest.ts';
 import { loadConfig } from '../../../src/config/load.ts';
 import { adoptPool, readRecord, requestFor, runLocally, trigger } from '../../../src/library/index.ts';
-import { portOf } from '../../../src/simulator/group.ts';
+import { portOf } from '../../../src/simulator/machine.ts';
 import { memoryStore } from '../../../src/simulator/memory-store.ts';
 import { connect } from '../../../src/wiring/sites.ts';
 

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { portOf } from '../../../src/simulator/group.ts';
+import { portOf } from '../../../src/simulator/machine.ts';
 import { Timeline } from '../../../src/simulator/timeline.ts';
 import { healthServers } from '../moto/health-servers.ts';
 import { addressIn, claimNetwork, SILENT_NETWORK } from '../network.ts';

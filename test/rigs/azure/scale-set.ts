@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { Group, portOf } from '../../../src/simulator/group.ts';
+import { Group } from '../../../src/simulator/group.ts';
+import { portOf } from '../../../src/simulator/machine.ts';
 import { seeded } from '../../../src/simulator/random.ts';
 import { Refusal } from './refusal.ts';
 import { Roller } from './roller.ts';

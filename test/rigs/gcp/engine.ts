@@ -6,7 +6,7 @@ import { gcpCloud } from '../../../src/adapters/gcp/cloud.ts';
 import { gcpManifest } from '../../../src/adapters/gcp/manifest.ts';
 import { loadConfig } from '../../../src/config/load.ts';
 import { adoptPool, readRecord, requestFor, runLocally, trigger } from '../../../src/library/index.ts';
-import { portOf } from '../../../src/simulator/group.ts';
+import { portOf } from '../../../src/simulator/machine.ts';
 import { connect } from '../../../src/wiring/sites.ts';
 import { startGcp } from './index.ts';
 

@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { portOf } from '../../../src/simulator/group.ts';
+import { portOf } from '../../../src/simulator/machine.ts';
 
 /** Keeps a server on port 10256 of each machine's own address, for as long as something would listen there. */
 export function serveHealth(compute, catchUp) {

@@ -1,4 +1,5 @@
-import { Group, portOf, spread } from '../../../src/simulator/group.ts';
+import { Group, spread } from '../../../src/simulator/group.ts';
+import { portOf } from '../../../src/simulator/machine.ts';
 import { seeded } from '../../../src/simulator/random.ts';
 import { ApiError } from './front.ts';
 
