@@ -13,7 +13,7 @@ import type { Terminal } from './terminal.ts';
 const REDRAW_MS = 1000;
 
 /** Shows the live view while `work` runs. Its clocks tick on between the records that `work` hands in. */
-export async function showing<T>(
+async function showing<T>(
   site: Site,
   terminal: Terminal,
   work: (show: (record: PoolRecord) => void) => Promise<T>,
@@ -45,7 +45,7 @@ export function driveHere(site: Site, terminal: Terminal, request?: Request): Pr
         },
       });
     } catch (error) {
-      // A rollout whose record or pool is gone is not kept, and the failure has its own way out.
+      // A failure that advises `release` means that the record or the pool is gone, so the rollout cannot go on.
       if (!rolling || !(error instanceof Failure) || error.wayOut?.includes('noderoll release')) throw error;
       const wayOut = `${error.wayOut ?? ''} The rollout is kept; to go on, run: noderoll start ${site.name}`.trim();
       throw new Failure(error.kind, error.message, { wayOut, cause: error });

@@ -35,6 +35,7 @@ function partsOf(messages: readonly string[]): Pick<Explanation, 'why' | 'next'>
 function ofRunning(pool: string, rollout: Rollout): Pick<Explanation, 'why' | 'next'> {
   const { lifecycle, progress, work } = rollout;
   const halts = partsOf(haltsOf(rollout).map(({ text }) => text));
+  // Under a halt, only nodes in trouble are listed, and only if no halt has named that trouble already.
   const isNews = ({ state, waitingFor }: Flight): boolean =>
     halts.why.length === 0 ||
     ((state === 'blocked' || state === 'failing') && !halts.why.some((text) => text.includes(waitingFor)));
@@ -97,13 +98,13 @@ export async function explanationOf(
   const { why, next } = isRunning ? ofRunning(pool, rollout) : ofEnded(record, summary);
   const evidence = await readEvidence(site, summary.id);
   const course = `from ${summary.from?.label ?? 'an unknown revision'} to ${summary.to.label}`;
-  const standing = isRunning
+  const position = isRunning
     ? `${phaseOf(rollout, site.clock.now())}, ${rollout.progress.done} of ${rollout.progress.total} nodes`
     : `${summary.outcome ?? 'not ended'} at ${timeOf(summary.endedAt ?? summary.startedAt)} UTC`;
   return {
     pool,
     rollout: summary.id,
-    state: `${standing}, ${course}`,
+    state: `${position}, ${course}`,
     why,
     changes: summary.changes ?? [],
     evidence: evidence.map((one) => ({ ...one, differences: differencesIn(one) })),

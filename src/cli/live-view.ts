@@ -26,7 +26,7 @@ export function flightsOf({ health, work: { drains, ledger } }: Rollout): Flight
   return [...draining, ...watched].sort((a, b) => order.indexOf(a.state) - order.indexOf(b.state));
 }
 
-/** Such as `soak, 9m left of it`. */
+/** Such as `soak, 9m to go`. */
 export function phaseOf(rollout: Rollout, now: number): string {
   const { progress, lifecycle } = rollout;
   if (isHalted(rollout)) return `halted (${[...new Set(haltsOf(rollout).map(({ reason }) => reason))].join(', ')})`;

@@ -34,7 +34,7 @@ export function table(rows: readonly (readonly string[])[]): string[] {
 /** All that a command prints. With `--json`, stdout holds one JSON value and everything else goes to stderr. */
 export class Terminal {
   /** A live view can be drawn: the output is a terminal that moves its cursor. */
-  readonly isLive: boolean;
+  private readonly isLive: boolean;
   private readonly stdout: Screen;
   private readonly stderr: Screen;
   private readonly screen: Screen;

@@ -5,14 +5,13 @@ import type { Env } from '../ports/env.ts';
 import { Failure } from '../ports/failure.ts';
 import { clouds as everyCloud } from './clouds.ts';
 import { type Config, MAX_POOLS } from './config.ts';
-import { type Path, type Problem, problemsOf } from './problem.ts';
+import { problemsOf } from './problem.ts';
+import { refusal } from './refusal.ts';
 import { resolveFile } from './resolve.ts';
 import { fileSchema, jsonSchemaOf } from './schema.ts';
 import { MIB, readText } from './text-file.ts';
 import { unresolvedProblems } from './unresolved.ts';
 import { childOf, dataOf, mapOf, parseYaml, type Tree } from './yaml-tree.ts';
-
-const PROBLEMS_SHOWN = 5;
 
 /** Several documents make one config, as long as they do not disagree. */
 function combine([first, ...rest]: readonly [Tree, ...Tree[]], file: string, path: readonly string[]): Tree {
@@ -33,34 +32,6 @@ function combine([first, ...rest]: readonly [Tree, ...Tree[]], file: string, pat
   }
   const message = `${file}:${second.line}: ${path.join('.') || 'this document'} disagrees with line ${first.line}.`;
   throw new Failure('invalid', message, { wayOut: 'The documents of a file make one config. Keep one of the two.' });
-}
-
-/** Where a key was typed: in the pool, or above it if the pool inherits it. */
-function locate(root: Tree, path: Path): { line: number; path: Path } {
-  const find = (keys: Path): Tree | undefined => keys.reduce<Tree | undefined>(childOf, root);
-  const below = path[0] === 'pools' ? path.slice(2) : [];
-  const places = below.length > 0 ? [path, ['defaults', ...below], below] : [path];
-  for (const place of places) {
-    const tree = find(place);
-    if (tree) return { line: tree.line, path: place };
-  }
-  return { line: locate(root, path.slice(0, -1)).line, path };
-}
-
-function refusal(problems: readonly Problem[], root: Tree, file: string): Failure {
-  const found = new Map<string, string>();
-  for (const problem of problems) {
-    const { line, path } = locate(root, problem.path);
-    const key = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`)).join('');
-    const pool = problem.path[0] === 'pools' && path[0] !== 'pools' ? ` (for ${String(problem.path[1])})` : '';
-    const where = `${file}:${line}: ${key.slice(1, 200).replace(/\p{C}/gu, '?') || 'the file'}`;
-    if (![...found.keys()].some((text) => text.startsWith(where) && text.endsWith(problem.message))) {
-      found.set(`${where}${pool}: ${problem.message}`, problem.wayOut);
-    }
-    if (found.size === PROBLEMS_SHOWN) break;
-  }
-  const lines = [...found].flatMap(([message, wayOut]) => [message, `  ${wayOut}`]);
-  return new Failure('invalid', lines.slice(0, -1).join('\n'), { wayOut: lines.at(-1)?.trim() });
 }
 
 function rootOf(text: string, file: string): Tree {

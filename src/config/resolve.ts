@@ -7,9 +7,10 @@ import { DAY_MS } from '../rollout/model/policy.ts';
 import { WEEKDAYS } from '../rollout/model/schedule.ts';
 import { type ClusterConfig, type Config, LOCAL_RUNNER, type PoolConfig, type Receiver, schemeOf } from './config.ts';
 import { fleetProblems, poolProblems } from './conflicts.ts';
+import { contradictions } from './contradictions.ts';
 import type { Problem } from './problem.ts';
 import type { WrittenFile, WrittenPool } from './schema.ts';
-import { contradictions, overlay, policyOf, writtenKeys } from './written-policy.ts';
+import { overlay, policyOf, writtenKeys } from './written-policy.ts';
 
 export interface Surroundings {
   readonly clouds: readonly CloudManifest[];

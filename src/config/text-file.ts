@@ -19,7 +19,7 @@ function decode(bytes: Uint8Array): string {
   }
 }
 
-/** A file or pipe as text with plain line ends, whether it was saved as UTF-8 or UTF-16, with a mark or without. */
+/** A file or pipe as text with plain line ends, whether it was saved as UTF-8 or UTF-16, with or without a BOM. */
 export async function readText(path: string, limitBytes: number, ifMissing: string): Promise<string> {
   const chunks: Buffer[] = [];
   try {

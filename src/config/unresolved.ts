@@ -12,7 +12,7 @@ function problemsIn(tree: Tree, path: Path): Problem[] {
   return [{ path, message: `still says ${UNRESOLVED}: import could not work that part out.`, wayOut }];
 }
 
-/** A pool may really be called UNRESOLVED, and would then be the wrong one. */
+/** An address that still has the placeholder is refused, or it might reach a pool that is really called UNRESOLVED. */
 export function unresolvedProblems(pools: Tree | undefined, clouds: readonly CloudManifest[]): Problem[] {
   const keys = [...clouds.flatMap((cloud) => Object.keys(cloud.pools)), 'clusterApi', 'kubernetes'];
   return [...(pools?.kind === 'map' ? pools.entries : [])].flatMap(([name, pool]) =>

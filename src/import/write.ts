@@ -1,8 +1,9 @@
 import { Document, isMap, isScalar } from 'yaml';
+import { contradictions } from '../config/contradictions.ts';
 import { poolNameFor } from '../config/pool-name.ts';
 import { writtenPolicySchema } from '../config/schema.ts';
 import { UNRESOLVED } from '../config/unresolved.ts';
-import { contradictions, policyOf } from '../config/written-policy.ts';
+import { policyOf } from '../config/written-policy.ts';
 import { canonical, type Json } from '../rollout/model/json.ts';
 import type { Policy } from '../rollout/model/policy.ts';
 import { FOLLOWED, ignoreChanges, maximumAdvice, NO_REIMAGING } from './advice.ts';

@@ -38,12 +38,12 @@ export async function runLocally(
   return shown(await engine.runLocally(site, { request, onStep: onStep && ((stepped) => onStep(shown(stepped))) }));
 }
 
-/** A record that the caller has read already is accepted, and read again. */
+/** `_known` is accepted for compatibility and ignored: the engine cannot use a `RecordView`, so it reads the record. */
 export function readHistory(place: Place, id: string, _known?: RecordView): Promise<engine.History | undefined> {
   return engine.readHistory(place, id);
 }
 
-/** A record that the caller has read already is accepted, and read again. */
+/** `known.record` is ignored, as in `readHistory`. */
 export function trigger(
   site: Site,
   cause: string,

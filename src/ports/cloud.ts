@@ -49,7 +49,7 @@ export interface CloudManifest {
   readonly pools: Readonly<Record<string, PoolKind>>;
   /** By the key under `kubernetes` that names such a cluster. */
   readonly clusters: Readonly<Record<string, z.ZodType>>;
-  /** The same for all ways to write one cluster. Undefined where only the address itself tells. */
+  /** A name that is the same however the config writes that cluster. Undefined if the address alone identifies it. */
   readonly clusterName: (kind: string, address: Json, pool: PoolSpec) => string | undefined;
   /** The kinds of `checks` that it measures. */
   readonly checks: readonly string[];

@@ -40,8 +40,9 @@ export interface SmokeTests {
 /** One pool's part of a Kubernetes cluster. Every method fails with a `Failure`; every write is safe to repeat. */
 export interface Cluster {
   /**
-   * `conditions` are more that count among a Node's `faults` while they are True. The pool's own Nodes are always read
-   * afresh. What is said of the cluster's other Nodes may come from a read at or after `othersSince`, if that is given.
+   * `conditions` names further Node conditions that count among a Node's `faults` while they are True. The pool's own
+   * Nodes are always read afresh. What is said of the cluster's other Nodes may come from a read at or after
+   * `othersSince`, if that is given.
    */
   nodes(machines: readonly Machine[], conditions?: readonly string[], othersSince?: number): Promise<ClusterView>;
   /** Needed only where the policy has a smoke test. */
@@ -66,7 +67,7 @@ export interface Cluster {
    */
   mark(node: NodeRef, marks: readonly Mark[], signal: AbortSignal): Promise<void>;
   evict(pod: PodRef, signal: AbortSignal): Promise<Eviction>;
-  /** Past every budget. */
+  /** Unlike an eviction, it ignores disruption budgets. */
   deletePod(pod: PodRef, signal: AbortSignal): Promise<void>;
   /** A rolling restart of the Deployment behind the workload. */
   restart(workload: WorkloadKey, signal: AbortSignal): Promise<void>;

@@ -36,7 +36,7 @@ export class Failure extends Error {
   }
 }
 
-/** Waiting is the way out. */
+/** Whether the same call may succeed if it is tried again later. */
 export function isTransient(error: unknown): error is Failure {
   return error instanceof Failure && ['throttled', 'unanswered', 'conflict'].includes(error.kind);
 }

@@ -1,7 +1,7 @@
 import type { NoticeKind } from '../rollout/model/notice.ts';
 
 export interface Notice {
-  /** The same for no two notices of a pool. */
+  /** Unique among the notices of a pool. */
   readonly id: string;
   readonly kind: NoticeKind;
   readonly at: number;

@@ -21,7 +21,7 @@ export interface PoolReader {
 
 /** One attempt at a write. */
 export interface Attempt {
-  /** The same for no two writes, for APIs that take a request ID. */
+  /** Unique to this write, for APIs that take a request ID. */
   readonly id: string;
   /** Aborts when the step's lease is over. Nothing may be sent after that. */
   readonly signal: AbortSignal;

@@ -20,7 +20,7 @@ export interface Fleet {
   readonly cluster?: string | undefined;
 }
 
-/** One pool and all that the engine needs for it. What is a function connects on first use, and only once. */
+/** One pool and all that the engine needs for it. `pool`, `cluster` and the like connect on first use, and only once. */
 export interface Site {
   readonly name: string;
   readonly policy: Policy;

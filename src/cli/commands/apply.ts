@@ -9,10 +9,11 @@ import { Failure, unless } from '../../ports/failure.ts';
 import type { Difference } from '../../ports/pool.ts';
 import type { Site } from '../../ports/site.ts';
 import { canonical, MINUTE_MS } from '../../rollout/index.ts';
-import { checkPins, type Estate, estateOf, openEstate } from '../estate.ts';
+import { checkPins } from '../check-pins.ts';
+import { type Estate, estateOf, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
+import { ourHoldOn } from '../hold.ts';
 import type { Invocation } from '../invocation.ts';
-import { ourHoldOn } from './gate.ts';
 
 const AT_ONCE = { concurrency: 16 };
 

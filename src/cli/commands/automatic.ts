@@ -7,10 +7,11 @@ import { Failure } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import { HOUR_MS, noticeOf } from '../../rollout/index.ts';
 import { driveHere } from '../driving.ts';
-import { type Estate, openEstate, whoIs } from '../estate.ts';
+import { type Estate, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import { type CommandResult, EXIT_FOR, resultLine, resultOf } from '../outcome.ts';
+import { whoIs } from '../who.ts';
 
 // What the deployed functions do by themselves, run by hand.
 

@@ -6,10 +6,12 @@ import { type Sizes, terraformAdvice } from '../../import/advice.ts';
 import { Failure, type FailureKind, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import { canonical, type Finding, PLAIN_QUESTION } from '../../rollout/index.ts';
-import { checkPins, type Estate, openEstate, whoIs } from '../estate.ts';
+import { checkPins } from '../check-pins.ts';
+import { type Estate, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import type { Line } from '../terminal.ts';
+import { whoIs } from '../who.ts';
 
 const COLOURS = { ok: 'green', failed: 'red', unknown: 'yellow' } as const;
 
@@ -23,7 +25,7 @@ async function publishedAsHere({ config }: Estate, site: Site): Promise<string> 
   });
 }
 
-/** The findings have said why. */
+/** A pool that cannot be read gets no advice on its size. Its findings already say what is wrong. */
 const UNREADABLE: FailureKind[] = ['credentials', 'denied', 'throttled', 'unanswered', 'missing', 'invalid'];
 
 async function sizesOf(site: Site): Promise<Sizes> {

@@ -1,13 +1,13 @@
 import { listHistory } from '../../engine/store/history.ts';
 import { readRecord } from '../../engine/store/records.ts';
+import { chosenHistory } from '../chosen-history.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import { type Explanation, explanationOf } from '../explanation.ts';
 import type { Invocation } from '../invocation.ts';
 import { type Line, table } from '../terminal.ts';
-import { chosenHistory } from './history.ts';
 
-/** So that it fits one screen. `--json` and the report have all. */
+/** Limits that keep the text to one screen. `--json` and the report leave nothing out. */
 const MOST = { differences: 6, events: 3, console: 8, changes: 5 };
 
 function section(title: string, lines: readonly string[]): (string | Line)[] {

@@ -1,8 +1,9 @@
 import { pauseWholeFleet, resumeFleet } from '../../engine/fleet-pause.ts';
 import { Failure } from '../../ports/failure.ts';
-import { openEstate, whoIs } from '../estate.ts';
+import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
+import { whoIs } from '../who.ts';
 import { steer } from './steer.ts';
 
 async function steerFleet(kind: 'pause' | 'resume', invocation: Invocation): Promise<number> {

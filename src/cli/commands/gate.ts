@@ -1,15 +1,11 @@
 import pMap from 'p-map';
 import { readRecord } from '../../engine/store/records.ts';
-import { isHalted, type PoolRecord } from '../../rollout/index.ts';
-import { checkPins, openEstate } from '../estate.ts';
+import { isHalted } from '../../rollout/index.ts';
+import { checkPins } from '../check-pins.ts';
+import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
+import { ourHoldOn } from '../hold.ts';
 import type { Invocation } from '../invocation.ts';
-
-/** What of ours stands on a pool, that another tool's write would undo. */
-export function ourHoldOn({ rollout, pin }: PoolRecord): string | undefined {
-  if (rollout) return `rollout ${rollout.id} is ${isHalted(rollout) ? 'halted' : 'under way'}`;
-  return pin && `it is pinned to ${pin.label}`;
-}
 
 export async function gate(invocation: Invocation): Promise<number> {
   const { running } = invocation.options;

@@ -1,22 +1,12 @@
-import { type History, listHistory, readHistory } from '../../engine/store/history.ts';
+import { listHistory } from '../../engine/store/history.ts';
 import { Failure } from '../../ports/failure.ts';
-import type { Site } from '../../ports/site.ts';
 import { lasting, type Summary } from '../../rollout/index.ts';
+import { chosenHistory } from '../chosen-history.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import { storyLine, timeOf } from '../story.ts';
 import { table } from '../terminal.ts';
-
-/** The rollout of this id, or else the latest. */
-export async function chosenHistory(site: Site, id: string | undefined): Promise<History> {
-  const found =
-    id === undefined ? (await listHistory(site, 1))[0] : /^[\w-]+$/.test(id) && (await readHistory(site, id));
-  if (found) return found;
-  throw new Failure('invalid', id ? `There is no rollout ${id}.` : 'There has been no rollout yet.', {
-    wayOut: `Run: noderoll history ${site.name}`,
-  });
-}
 
 function described({ id, cause, by, outcome, reason, from, to, nodes, startedAt, endedAt }: Summary) {
   return {

@@ -9,8 +9,8 @@ import { Failure } from '../../ports/failure.ts';
 import { counted } from '../../rollout/index.ts';
 import { type Estate, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
+import { ourHoldOn } from '../hold.ts';
 import type { Invocation } from '../invocation.ts';
-import { ourHoldOn } from './gate.ts';
 
 const CLOUDS = new Map<string, () => Promise<(order: Order) => Promise<Deployment>>>([
   ['aws', async () => (await import('../../infra/aws/deployment.ts')).awsDeployment],
@@ -18,7 +18,7 @@ const CLOUDS = new Map<string, () => Promise<(order: Order) => Promise<Deploymen
   ['gcp', async () => (await import('../../infra/gcp/deployment.ts')).gcpDeployment],
 ]);
 
-/** Once some pools have the cloud's runner, the others are meant to keep theirs. */
+/** The pools to deploy for: those that have the cloud's runner already, or if none has, all that are in that cloud. */
 function poolsFor({ config }: Estate, cloud: string): PoolConfig[] {
   const there = config.pools.filter((pool) => pool.cloud === cloud);
   const driven = there.filter(({ runner }) => runner === cloud);

@@ -28,7 +28,7 @@ function matches({ name, tags }: FoundPool, options: Options): boolean {
   return new RegExp(`^${parts.join('.*')}$`).test(name) && (options.tag ?? []).every(hasTag);
 }
 
-/** Those of the current kubeconfig context. Many who run `init` have none. */
+/** Karpenter's NodePools in the current kubeconfig context. Many who run `init` have no context, so that is no error. */
 async function nodePools(kind: string, env: Invocation['env']): Promise<FoundPool[]> {
   try {
     const api = await openApi({ kind: 'file' }, { clock: systemClock, env });
@@ -44,7 +44,7 @@ async function nodePools(kind: string, env: Invocation['env']): Promise<FoundPoo
   }
 }
 
-/** With no cloud named, it is the first that the config knows. */
+/** With no cloud named, it looks in the first of `clouds`. */
 async function discover({ operand, options, env }: Invocation): Promise<Found[]> {
   const names = clouds.map(({ name }) => name);
   const manifest = clouds.find(({ name }) => name === (operand || name));
@@ -96,7 +96,7 @@ async function withClusters(found: readonly Found[], invocation: Invocation): Pr
   return result;
 }
 
-/** Read before the cloud is asked, so that a mistake in them costs nothing. */
+/** The files of `--from` are read before the cloud is asked, so that a mistake in them shows at once. */
 async function importedFrom({ options, cwd, env }: Invocation): Promise<Policies | undefined> {
   if (options.from === undefined && options.varFile)
     throw new Failure('invalid', '--var-file goes with --from.', {

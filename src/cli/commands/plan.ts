@@ -1,6 +1,7 @@
 import { type Plan, plan } from '../../engine/plan.ts';
 import { counted, lasting } from '../../rollout/index.ts';
-import { checkPins, openEstate } from '../estate.ts';
+import { checkPins } from '../check-pins.ts';
+import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
 import { type Line, table } from '../terminal.ts';

@@ -11,7 +11,7 @@ const PROMPT = 'practice> ';
 /** The simulated time that passes before each line. */
 const TYPING_MS = 30_000;
 
-/** Those that need no config file and no cloud. */
+/** The commands that need no config file and no cloud. */
 const COMMANDS = 'plan start status explain history report quarantine resume approve abort rollback skip force'.split(
   ' ',
 );
@@ -24,7 +24,7 @@ function helpOf({ actions }: PracticePool): string[] {
   ];
 }
 
-/** A command may also wait for a file, so a moment in which nothing sleeps is no fault here. */
+/** Unlike `VirtualClock.run`, it does not fail when nothing sleeps, since a command may be waiting for a real file. */
 async function skippingWaits(clock: VirtualClock, work: Promise<unknown>): Promise<void> {
   const ended = work.then(() => true);
   while (!(await Promise.race([ended, setImmediate(false)]))) clock.skip();

@@ -1,12 +1,13 @@
 import { lift } from '../../engine/lifting.ts';
 import { readRecord } from '../../engine/store/records.ts';
 import type { Site } from '../../ports/site.ts';
-import { openEstate, whoIs } from '../estate.ts';
+import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
-import { eachWithProgress } from '../fleet/survey.ts';
 import type { Invocation } from '../invocation.ts';
+import { eachWithProgress } from '../progress.ts';
 import { timeOf } from '../story.ts';
 import { type Terminal, table } from '../terminal.ts';
+import { whoIs } from '../who.ts';
 
 const LIFTS_SHOWN = 5;
 

@@ -9,11 +9,15 @@ import { Failure, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import { leftoversOf } from '../../rollout/index.ts';
 import { carryOut } from '../driving.ts';
-import { type Estate, estateOf, openEstate, whoIs } from '../estate.ts';
+import { type Estate, estateOf, openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Invocation } from '../invocation.ts';
+import { whoIs } from '../who.ts';
 
-/** With no config, nothing leads to the pool. Its slot is freed, and what is left there is named. Undefined if we never knew it. */
+/**
+ * A pool that is in no config cannot be reached, so nothing is undone there. This forgets it, frees its slot in the
+ * fleet, and names the changes of ours that remain. Undefined if no store knows the pool.
+ */
 async function releaseDropped(estate: Estate, name: string): Promise<string[] | undefined> {
   const { state, pools } = estate.config;
   const urls = [...new Set([state, ...pools.flatMap((pool) => [pool.state, pool.fleetState])])];

@@ -4,14 +4,15 @@ import { systemClock } from '../../adapters/local/clock.ts';
 import { readHistory } from '../../engine/store/history.ts';
 import { readRecord } from '../../engine/store/records.ts';
 import { explain, Failure, unless } from '../../ports/failure.ts';
+import { chosenHistory } from '../chosen-history.ts';
 import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import { explanationOf } from '../explanation.ts';
-import { eachWithProgress, survey } from '../fleet/survey.ts';
+import { survey } from '../fleet/survey.ts';
 import type { Invocation } from '../invocation.ts';
+import { eachWithProgress } from '../progress.ts';
 import { fleetPage } from '../report/fleet-page.ts';
 import { reportPage } from '../report/page.ts';
-import { chosenHistory } from './history.ts';
 
 interface Report {
   readonly page: string;

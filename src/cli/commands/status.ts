@@ -17,17 +17,19 @@ import {
   remainingMs,
   withoutKept,
 } from '../../rollout/index.ts';
-import { checkPins, openEstate } from '../estate.ts';
+import { checkPins } from '../check-pins.ts';
+import { openEstate } from '../estate.ts';
 import { EXIT } from '../exit-codes.ts';
 import { keptText } from '../explanation.ts';
 import { showAttention } from '../fleet/attention.ts';
 import { printMetrics } from '../fleet/metrics.ts';
+import { fleetPauseLines, stateOf } from '../fleet/survey.ts';
 import type { Invocation } from '../invocation.ts';
 import { flightsOf, liveView, phaseOf } from '../live-view.ts';
 import { timeOf } from '../story.ts';
 import { type Line, type Terminal, table } from '../terminal.ts';
 
-async function sightOf(site: Site, record: PoolRecord) {
+async function readPool(site: Site, record: PoolRecord) {
   const pool = await site.pool();
   const view = withoutKept(await pool.observe({ ...PLAIN_QUESTION, ...memoryOf(record) }), record.kept);
   const { revision, pinned } = ownerIntentOf(record, view, await floatingOf(pool, record, view));
@@ -53,12 +55,12 @@ async function statusOf(site: Site, pausedBy: string | undefined) {
   const record = await readRecord(site);
   const { rollout, last, driver } = record;
   const now = site.clock.now();
-  const sight = await sightOf(site, record).catch((error: unknown) => {
+  const reading = await readPool(site, record).catch((error: unknown) => {
     if (error instanceof Failure) return error;
     throw error;
   });
-  const seen = sight instanceof Failure ? undefined : sight;
-  // Someone may have written over it, and no step has pinned the pool again yet.
+  const seen = reading instanceof Failure ? undefined : reading;
+  // Someone may have overwritten the pin. It is not shown until a step has set it again.
   const pin = seen?.pinned === false ? undefined : record.pin;
   const idle = pin ? 'pinned' : seen ? (seen.outdated > 0 ? 'outdated' : 'up-to-date') : 'idle';
   const leftMs = rollout && remainingMs(rollout, now);
@@ -66,7 +68,7 @@ async function statusOf(site: Site, pausedBy: string | undefined) {
   const [halt] = halts;
   const status = {
     pool: site.name,
-    state: rollout ? (halt ? 'halted' : rollout.lifecycle.direction === 'back' ? 'rolling-back' : 'rolling') : idle,
+    state: rollout ? stateOf(record) : idle,
     launches: seen?.launches ?? null,
     wanted: seen?.wanted ?? null,
     nodes: seen?.nodes ?? null,
@@ -96,9 +98,9 @@ async function statusOf(site: Site, pausedBy: string | undefined) {
       ? { id: last.id, outcome: last.outcome, reason: last.reason, endedAt: new Date(last.endedAt ?? 0).toISOString() }
       : null,
     console: (driver?.handle && (await site.workflow?.())?.link(driver.handle)) || null,
-    error: sight instanceof Failure ? explain(sight) : null,
+    error: reading instanceof Failure ? explain(reading) : null,
   };
-  return { record, status, now, failure: sight instanceof Failure ? sight : undefined };
+  return { record, status, now, failure: reading instanceof Failure ? reading : undefined };
 }
 type PoolStatus = Awaited<ReturnType<typeof statusOf>>;
 
@@ -155,7 +157,7 @@ export async function status(invocation: Invocation): Promise<number> {
   const pausedBy = [...pauses.values()].find((by) => by !== undefined) ?? null;
   terminal.result({ pausedBy, pools: Object.fromEntries(pools.map(({ status }) => [status.pool, status])) }, [
     ...table([['POOL', 'STATE', 'NODES', 'OUTDATED', 'LAUNCHES', 'ROLLOUT'], ...pools.map(row)]),
-    ...(pausedBy ? [`${pausedBy} paused the fleet. To lift that, run: noderoll resume --all`] : []),
+    ...fleetPauseLines(pausedBy),
     ...pools.flatMap(details),
   ]);
   const failure = pools.find((pool) => pool.failure)?.failure;

@@ -1,8 +1,9 @@
 import { Failure } from '../../ports/failure.ts';
 import { carryOut } from '../driving.ts';
-import { openEstate, whoIs } from '../estate.ts';
+import { openEstate } from '../estate.ts';
 import type { Invocation } from '../invocation.ts';
 import { exitCodeAfter, resultLine, resultOf } from '../outcome.ts';
+import { whoIs } from '../who.ts';
 
 type Kind = 'start' | 'pause' | 'resume' | 'approve' | 'abort' | 'rollback' | 'skip' | 'force';
 

@@ -2,7 +2,7 @@ import type { Site } from '../../ports/site.ts';
 import { counted } from '../../rollout/index.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Line, Terminal } from '../terminal.ts';
-import { survey } from './survey.ts';
+import { fleetPauseLines, survey } from './survey.ts';
 
 /** `status --attention`. */
 export async function showAttention(sites: readonly Site[], terminal: Terminal): Promise<number> {
@@ -12,7 +12,7 @@ export async function showAttention(sites: readonly Site[], terminal: Terminal):
     [['bold', site.name], ' ', ['yellow', state]],
     ...needs.map((text) => [`  ${text.replaceAll('\n', '\n  ')}`]),
   ]);
-  const verdict =
+  const summary =
     needy.length === 0
       ? `None of ${counted(pools.length, 'pool')} needs a person.`
       : `A person is needed for ${needy.length} of ${counted(pools.length, 'pool')}. For one, run: noderoll explain ${needy[0]?.site.name}`;
@@ -21,11 +21,7 @@ export async function showAttention(sites: readonly Site[], terminal: Terminal):
       pausedBy,
       pools: Object.fromEntries(needy.map(({ site, state, needs }) => [site.name, { pool: site.name, state, needs }])),
     },
-    [
-      ...lines,
-      ...(pausedBy ? [`${pausedBy} paused the fleet. To lift that, run: noderoll resume --all`] : []),
-      verdict,
-    ],
+    [...lines, ...fleetPauseLines(pausedBy), summary],
   );
   return EXIT.done;
 }

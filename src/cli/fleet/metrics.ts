@@ -2,14 +2,14 @@ import type { Site } from '../../ports/site.ts';
 import { haltsOf } from '../../rollout/index.ts';
 import { EXIT } from '../exit-codes.ts';
 import type { Terminal } from '../terminal.ts';
-import { STATES, type Standing, survey } from './survey.ts';
+import { STATES, type SurveyedPool, survey } from './survey.ts';
 
 /** A value with its labels beside `pool`. No label is free text, so none needs escaping. */
 type Sample = readonly [value: number | undefined, labels?: Readonly<Record<string, string>>];
 
 const seconds = (ms: number | undefined): number | undefined => (ms === undefined ? undefined : Math.floor(ms / 1000));
 
-const GAUGES: readonly (readonly [name: string, help: string, of: (pool: Standing) => Sample[]])[] = [
+const GAUGES: readonly (readonly [name: string, help: string, of: (pool: SurveyedPool) => Sample[]])[] = [
   [
     'pool_state',
     '1 for the state that the pool is in.',

@@ -5,16 +5,14 @@ import { readRecord } from '../../engine/store/records.ts';
 import { explain, Failure, unless } from '../../ports/failure.ts';
 import type { Site } from '../../ports/site.ts';
 import { counted, haltsOf, type PoolRecord } from '../../rollout/index.ts';
+import { eachWithProgress } from '../progress.ts';
 import type { Terminal } from '../terminal.ts';
 
 // The fleet as its store has it. No cloud is asked about any pool.
 
-const AT_ONCE = 32;
-const PROGRESS_EVERY = 25;
-
 export const STATES = ['idle', 'pinned', 'rolling', 'rolling-back', 'halted', 'unreadable'] as const;
 
-export interface Standing {
+export interface SurveyedPool {
   readonly site: Site;
   /** Undefined if it cannot be read. */
   readonly record: PoolRecord | undefined;
@@ -25,34 +23,21 @@ export interface Standing {
 }
 
 export interface Survey {
-  readonly pools: readonly Standing[];
+  readonly pools: readonly SurveyedPool[];
   readonly pausedBy: string | undefined;
 }
 
-/** On a terminal it shows how far it has come. */
-export function eachWithProgress<T, R>(
-  items: readonly T[],
-  terminal: Terminal,
-  what: string,
-  visit: (item: T) => Promise<R>,
-): Promise<R[]> {
-  let done = 0;
-  const one = async (item: T): Promise<R> => {
-    const result = await visit(item);
-    done += 1;
-    if (done % PROGRESS_EVERY === 0) terminal.live([[`Reading ${what}: ${done} of ${items.length}`]]);
-    return result;
-  };
-  return pMap(items, one, { concurrency: AT_ONCE }).finally(() => terminal.live([]));
-}
-
-function stateOf({ rollout, pin }: PoolRecord): Standing['state'] {
+export function stateOf({ rollout, pin }: PoolRecord): SurveyedPool['state'] {
   if (!rollout) return pin ? 'pinned' : 'idle';
   if (haltsOf(rollout).length > 0) return 'halted';
   return rollout.lifecycle.direction === 'back' ? 'rolling-back' : 'rolling';
 }
 
-/** A pause of the fleet is told once, and not for each pool. */
+export function fleetPauseLines(pausedBy: string | null): string[] {
+  return pausedBy ? [`${pausedBy} paused the fleet. To lift that, run: noderoll resume --all`] : [];
+}
+
+/** Why a pool needs a person. A pause of the fleet is left out, since it is told once for all pools. */
 function needsOf({ rollout, last, pin, quarantined, notices, good }: PoolRecord): string[] {
   if (rollout) {
     const blocked = Object.entries(rollout.work.drains).filter(([, drain]) => drain.blocked);
@@ -78,7 +63,7 @@ export async function survey(sites: readonly Site[], terminal: Terminal): Promis
     await pMap(stores, async (store) => [store, await unsentNotices(store).catch(quietly)] as const),
   );
   const fleets = await pMap(fleetStoresOf(sites), (store) => readFleet(store).catch(quietly));
-  const pools = await eachWithProgress(sites, terminal, 'the pools', async (site): Promise<Standing> => {
+  const pools = await eachWithProgress(sites, terminal, 'the pools', async (site): Promise<SurveyedPool> => {
     const unsent = waiting.get(site.store)?.get(site.name) ?? 0;
     try {
       const record = await readRecord(site);

@@ -9,7 +9,7 @@ function folded(title: string, lines: readonly string[]): Markup {
   return lines.length > 0 ? html`<details><summary>${title}</summary><pre>${lines.join('\n')}</pre></details>` : html``;
 }
 
-function exhibit({
+function nodeEvidence({
   node,
   why,
   differences,
@@ -27,6 +27,6 @@ ${folded("The health port's reply", body ? [body] : [])}${folded('Conditions', c
 export function explained({ changes, evidence, next }: Explanation): Markup {
   const changed = changes.map(({ what, from, to }) => `${what}: ${from ?? '(none)'} → ${to ?? '(none)'}`);
   return html`${changed.length > 0 ? html`<h2>What the revision changes</h2>${listOf(changed)}` : ''}
-${evidence.length > 0 ? html`<h2>Evidence</h2><div id="evidence">${evidence.map(exhibit)}</div>` : ''}
+${evidence.length > 0 ? html`<h2>Evidence</h2><div id="evidence">${evidence.map(nodeEvidence)}</div>` : ''}
 ${next.length > 0 ? html`<h2>Next</h2>${listOf(next)}` : ''}`;
 }

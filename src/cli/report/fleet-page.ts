@@ -1,6 +1,6 @@
 import type { History } from '../../engine/store/history.ts';
 import { counted } from '../../rollout/index.ts';
-import type { Standing } from '../fleet/survey.ts';
+import type { SurveyedPool } from '../fleet/survey.ts';
 import { timeOf } from '../story.ts';
 import { listOf } from './evidence.ts';
 import { pageOf, wide } from './frame.ts';
@@ -10,7 +10,7 @@ import { timelineOf } from './page.ts';
 /** A thousand timelines must still make a page that opens. */
 const MOST_LANES = 40;
 
-export interface FleetRow extends Standing {
+export interface FleetRow extends SurveyedPool {
   /** Of its latest rollout. */
   readonly history: History | undefined;
 }

@@ -1,4 +1,5 @@
 import { harmless } from '../terminal.ts';
+
 /** Markup that we wrote. Anything else that goes into `html` is text, and is escaped. */
 export interface Markup {
   readonly source: string;

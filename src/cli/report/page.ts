@@ -24,7 +24,7 @@ function periodOf({ summary, entries }: History): Period {
   return { start: summary.startedAt, end: summary.endedAt ?? entries.at(-1)?.at ?? summary.startedAt };
 }
 
-/** Of the first `most` nodes of its story. */
+/** One lane for each of the first `most` nodes that the rollout touched. */
 export function timelineOf(history: History, most = Number.POSITIVE_INFINITY): Markup {
   const period = periodOf(history);
   const lanes = [...lanesOf(history.entries, period.start, period.end)];
