@@ -35,7 +35,10 @@ export interface Sizes {
   readonly maximum: number | undefined;
 }
 
-/** Only a group whose surge does not fit has its maximum raised, and only such a one should pay for ignoring that. */
+/**
+ * noderoll raises a group's maximum only if the surge does not fit: 10 nodes with a surge of 2 need a `max_size` of 12.
+ * Ignoring `max_size` in Terraform has a price, so a group with enough room gets no advice.
+ */
 export function maximumAdvice({ desired, maximum }: Sizes, policy: Policy): string[] {
   if (desired === undefined || maximum === undefined) return [];
   const needed = desired + (policy.strategy === 'blue-green' ? desired : limitsOf(policy, desired).surge);

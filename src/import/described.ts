@@ -2,7 +2,7 @@ import type { Draft } from './draft.ts';
 import { autoScalingGroup, eksNodeGroup } from './pools/aws.ts';
 import { agentPool, aksCluster, scaleSet } from './pools/azure.ts';
 import { gkeCluster, gkeNodePool, instanceGroup } from './pools/google.ts';
-import { type Follow, Settings } from './settings.ts';
+import { type FollowLink, Settings } from './settings.ts';
 import { fieldsOf, isFields, itemsOf, textOf, type Value } from './value.ts';
 
 const GROUP_FIELDS = [
@@ -20,7 +20,7 @@ function groupOfRefresh(refresh: Settings): Settings {
   return new Settings({ name: refresh.raw('AutoScalingGroupName') ?? null, instance_refresh });
 }
 
-function fromObject(object: Settings, label: string, follow: Follow): Draft[] {
+function fromObject(object: Settings, label: string, follow: FollowLink): Draft[] {
   const place = { label };
   // A resource's type or link says what it is. Output that was cut down is known only by fields that no other API has together.
   const hasBoth = (one: string, others: string[]): boolean => object.has(one) && object.has(others);
@@ -54,6 +54,7 @@ function fromObject(object: Settings, label: string, follow: Follow): Draft[] {
 /** What the describe, show and list commands of `aws`, `az` and `gcloud` print. */
 export function fromDescribed(documents: readonly Value[], label: string): Draft[] {
   const objects = documents.flatMap(itemsOf).filter(isFields);
-  const follow: Follow = (link) => objects.find((object) => link !== undefined && fieldsOf(object).selfLink === link);
+  const follow: FollowLink = (link) =>
+    objects.find((object) => link !== undefined && fieldsOf(object).selfLink === link);
   return objects.flatMap((object) => fromObject(new Settings(object), label, follow));
 }

@@ -16,8 +16,8 @@ export class Draft {
   ignoreChanges: readonly string[] = [];
   /** Of a group whose maximum a rollout may have to raise. */
   sizes: Sizes | undefined;
-  /** Settings that make the cloud replace nodes by itself. */
-  readonly drop: string[] = [];
+  /** What to change so that the cloud does not replace nodes by itself, such as "remove instance_refresh". */
+  readonly remedies: string[] = [];
   /** Where Terraform generates the name: what it begins with. */
   namePrefix: string | undefined;
   /** What tells its account from others, where the address does not. */
@@ -52,7 +52,7 @@ export class Draft {
 
   competes(roller: string, remedy: string): void {
     this.report.add(`it rolls itself (${roller}) and would compete with noderoll: ${remedy}, or set mode: supervise`);
-    this.drop.push(remedy);
+    this.remedies.push(remedy);
   }
 }
 

@@ -2,12 +2,15 @@ import { MAX_POOLS } from '../config/config.ts';
 import { type Description, describeConfig } from '../config/describe.ts';
 import type { Env } from '../ports/env.ts';
 import { Failure } from '../ports/failure.ts';
+import { adviceFor } from './block-advice.ts';
 import { Budget, OverBudget } from './budget.ts';
 import type { Found } from './draft.ts';
+import { type ImportedPool, poolsOf } from './imported-pool.ts';
+import { IF_NO_POOL } from './other-formats.ts';
 import { findPools } from './search.ts';
-import { adviceFor, type ImportedPool, poolsOf, printable, yamlOf } from './write.ts';
+import { printable, yamlOf } from './write.ts';
 
-export interface Estate {
+export interface Imported {
   readonly pools: readonly ImportedPool[];
   /** A `noderoll.yaml`. */
   readonly yaml: string;
@@ -49,7 +52,7 @@ function linesOf(entries: readonly (Found & { name?: string })[]): string[] {
 }
 
 /** The config that says the same as a Terraform, ARM, Cluster API or cloud CLI file, or a folder of them. */
-export async function importEstate(path: string, options: ImportOptions = {}): Promise<Estate> {
+export async function importEstate(path: string, options: ImportOptions = {}): Promise<Imported> {
   const found = await foundIn(path, options);
   const placed = found.filter(({ draft }) => draft.address).length;
   if (placed > MAX_POOLS) {
@@ -61,7 +64,7 @@ export async function importEstate(path: string, options: ImportOptions = {}): P
   const remarks = linesOf(found.filter(({ draft }) => !draft.address));
   if (pools.length === 0) {
     throw new Failure('invalid', [`${path}: holds no pool that noderoll can import.`, ...remarks].join('\n  '), {
-      wayOut: 'docs/import.md lists what it reads. To find the pools in an account, run: noderoll init',
+      wayOut: IF_NO_POOL,
     });
   }
   const open = pools.filter(({ draft }) => [...draft.report].some((line) => line.startsWith('unresolved: ')));

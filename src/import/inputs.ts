@@ -5,7 +5,7 @@ import { autoScalingGroup, eksNodeGroup, regionPart } from './pools/aws.ts';
 import { agentPool, scaleSet } from './pools/azure.ts';
 import { gkeCluster, gkeNodePool, instanceGroup } from './pools/google.ts';
 import { Settings } from './settings.ts';
-import { isFields, itemsOf, knownPartOf, PartlyKnown, textOf, Unknown, type Value } from './value.ts';
+import { isFields, itemsOf, knownPartOf, otherKeysText, textOf, Unknown, type Value } from './value.ts';
 
 // The inputs of a module that was not read show that there are pools, and the settings that they spell out. The
 // module decides the rest: what each pool is called, where it is, and the settings that are left out.
@@ -32,7 +32,10 @@ const KINDS = {
 } satisfies Record<string, Translate>;
 type Kind = keyof typeof KINDS;
 
-/** A pool of that kind with no name, place or setting, of which auto-provisioning needs only its switch. */
+/**
+ * Settings that say nothing. Translated, they give a kind's default policy and an address that is all placeholders.
+ * Auto-provisioning yields no pool unless it is switched on, so that one key is set.
+ */
 const BLANK = new Settings({ cluster_autoscaling: { enabled: true } });
 
 function draftOf(kind: Kind, pool: Settings, around: Surroundings): Draft[] {
@@ -50,7 +53,7 @@ function draftOf(kind: Kind, pool: Settings, around: Surroundings): Draft[] {
   const aws = blank.address?.aws ?? blank.address?.eks;
   const region = pool.raw(['region', 'aws_region']) ?? around.region;
   if (aws) aws.region = regionPart(region, draft);
-  // A tfvars file that says so names its group itself.
+  // With `use_name_prefix = false`, the `name` in a tfvars file is the group's whole name.
   const isNamed = aws?.autoScalingGroup && around.source === undefined && pool.flag('use_name_prefix') === false;
   if (isNamed && textOf(pool.raw('name'))) aws.autoScalingGroup = label;
   else draft.unresolved(`its address, which the module decides; replace ${UNRESOLVED} there`);
@@ -73,8 +76,10 @@ function fromGroup(kind: Kind | undefined, inputs: Settings, key: string, around
     draftOf(kind, pool, { ...around, label: name || around.label }),
   );
   if (!(given instanceof Unknown)) return drafts;
-  const possible = given instanceof PartlyKnown && given.otherKeys ? `, such as ${given.otherKeys.join(', ')}` : '';
-  return [...drafts, remark(around.label, `unresolved: there may be more in ${key}${possible} (${given.what})`).draft];
+  return [
+    ...drafts,
+    remark(around.label, `unresolved: there may be more in ${key}${otherKeysText(given)} (${given.what})`).draft,
+  ];
 }
 
 /** AKS and GKE modules both speak of node_pools and upgrade_settings. */

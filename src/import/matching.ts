@@ -1,7 +1,7 @@
 import { UNRESOLVED } from '../config/unresolved.ts';
 import type { FoundPool } from '../ports/cloud.ts';
+import type { ImportedPool } from './imported-pool.ts';
 import { fieldsOf, textOf, valueFrom } from './value.ts';
-import type { ImportedPool } from './write.ts';
 
 /** Terraform adds a time stamp and a counter to a `name_prefix`. */
 const GENERATED_SUFFIX = /^[0-9a-f]{26}$/;

@@ -12,7 +12,7 @@ export class Unsettled {
   }
 }
 
-/** Neither of the two is an Error: a module throws thousands, and a stack trace would cost more than its evaluation. */
+/** `Mistake` and `Unsettled` are no Errors: a module throws thousands, and a stack trace would cost more than its evaluation. */
 export function orUnknown(work: () => Value): Value {
   try {
     return work();
@@ -31,13 +31,20 @@ export function unlessMistaken(work: () => Value): Value | undefined {
   }
 }
 
+/** Turns a mistake into an unknown value, where one wrong expression must not spoil those around it. */
+export function unknownIfMistaken(work: () => Value): Value {
+  const value = unlessMistaken(work);
+  return value === undefined ? new Unknown('an expression that fails with these values') : value;
+}
+
+/** The value, if it is known. An unknown one throws `Unsettled`, and a missing one `Mistake`. */
 export function settled(value: Value | undefined): Exclude<Value, Unknown> {
   if (value instanceof Unknown) throw new Unsettled(value.what);
   if (value === undefined) throw new Mistake();
   return value;
 }
 
-/** The tools keep more digits than we can. Up to 15 digits and without an exponent, a number prints alike in both. */
+/** Terraform keeps more digits than JavaScript. Up to 15 digits and without an exponent, a number prints alike in both. */
 export function checkedNumber(number: number): number {
   const text = String(Math.abs(number));
   if (!/^[\d.]{1,15}$/.test(text) || Object.is(number, -0)) throw new Unsettled('a number with too many digits');

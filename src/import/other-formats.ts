@@ -1,14 +1,15 @@
 import { Failure } from '../ports/failure.ts';
 import { fieldsOf, itemsOf, textOf, type Value } from './value.ts';
 
-// What import does not read, known by its own marks, and the command that turns it into something that it does.
+// The formats that import does not read: how to recognise each, and the command that converts it to one that it does.
 
+export const IF_NO_POOL = 'docs/import.md lists what it reads. To find the pools in an account, run: noderoll init';
 const DESCRIBE_GROUPS = 'aws autoscaling describe-auto-scaling-groups';
 
 interface Format {
   readonly name: string;
   readonly fileName?: RegExp;
-  readonly marks?: RegExp;
+  readonly contents?: RegExp;
   readonly wayOut: string;
 }
 
@@ -16,7 +17,7 @@ const FORMATS: readonly Format[] = [
   {
     name: 'is Bicep',
     fileName: /\.bicep$/i,
-    marks: /^resource \w+ '[\w./]+@[\w-]+'( existing)? =|^targetScope = '/m,
+    contents: /^resource \w+ '[\w./]+@[\w-]+'( existing)? =|^targetScope = '/m,
     wayOut: 'Import the ARM template that this makes: az bicep build --file FILE',
   },
   {
@@ -26,50 +27,50 @@ const FORMATS: readonly Format[] = [
   },
   {
     name: 'is encrypted',
-    marks: /^\$ANSIBLE_VAULT;|^-----BEGIN (PGP MESSAGE|AGE ENCRYPTED FILE)|ENC\[AES256_GCM,data:/m,
+    contents: /^\$ANSIBLE_VAULT;|^-----BEGIN (PGP MESSAGE|AGE ENCRYPTED FILE)|ENC\[AES256_GCM,data:/m,
     wayOut: 'Decrypt it first.',
   },
   {
     name: 'is an encrypted state or plan of OpenTofu',
-    marks: /"encryption_version"\s*:/,
+    contents: /"encryption_version"\s*:/,
     wayOut: 'Import the output of: tofu show -json',
   },
   {
     name: 'is a CloudFormation template',
-    marks: /^[ \t{]*["']?AWSTemplateFormatVersion["']?\s*:|(^[ \t]*|[{,] ?)["']?Type["']?\s*:\s*["']?AWS::\w+::\w+/m,
+    contents: /^[ \t{]*["']?AWSTemplateFormatVersion["']?\s*:|(^[ \t]*|[{,] ?)["']?Type["']?\s*:\s*["']?AWS::\w+::\w+/m,
     wayOut: `Import the output of: ${DESCRIBE_GROUPS} --filters Name=tag:aws:cloudformation:stack-name,Values=STACK`,
   },
   {
     name: 'is a config of eksctl',
-    marks: /apiVersion["']?\s*:\s*["']?eksctl\.io\//,
+    contents: /apiVersion["']?\s*:\s*["']?eksctl\.io\//,
     wayOut: `Import the output of aws eks describe-nodegroup, or for self-managed groups of: ${DESCRIBE_GROUPS}`,
   },
   {
     name: 'is a manifest of kOps',
-    marks: /apiVersion["']?\s*:\s*["']?kops(\.k8s\.io)?\//,
+    contents: /apiVersion["']?\s*:\s*["']?kops(\.k8s\.io)?\//,
     wayOut: 'Import the folder that this writes: kops update cluster --target terraform --out DIR',
   },
   {
     name: 'is a manifest of Karpenter',
-    marks: /apiVersion["']?\s*:\s*["']?karpenter\.(sh|k8s\.aws)\//,
+    contents: /apiVersion["']?\s*:\s*["']?karpenter\.(sh|k8s\.aws)\//,
     wayOut: "To find a cluster's NodePools, run: noderoll init aws",
   },
   {
     name: 'is a Kustomization',
     fileName: /^kustomization\.ya?ml$/i,
-    marks: /apiVersion["']?\s*:\s*["']?kustomize\.config\.k8s\.io\//,
+    contents: /apiVersion["']?\s*:\s*["']?kustomize\.config\.k8s\.io\//,
     wayOut: 'Import the output of: kubectl kustomize DIR',
   },
   {
     name: 'is a template of Helm',
     fileName: /^Chart\.yaml$/,
-    marks: /^[ \t]*\{\{-? *(if|range|with|define|include|end)\b|: \{\{-? *(\.Values|\.Release|include)\b/m,
+    contents: /^[ \t]*\{\{-? *(if|range|with|define|include|end)\b|: \{\{-? *(\.Values|\.Release|include)\b/m,
     wayOut: 'Import the output of: helm template CHART',
   },
   {
     name: 'belongs to Pulumi',
     fileName: /^Pulumi(\.[\w-]+)?\.ya?ml$/,
-    marks: /"urn"\s*:\s*"urn:pulumi:/,
+    contents: /"urn"\s*:\s*"urn:pulumi:/,
     wayOut: 'To find the pools that it made, run: noderoll init',
   },
 ];
@@ -79,7 +80,7 @@ const refusal = (path: string, what: string, wayOut: string): Failure =>
 
 /** Before the text is parsed: many of these are not even JSON or YAML. */
 export function refuseOtherFormat(path: string, fileName: string, text: string): void {
-  const format = FORMATS.find((one) => one.fileName?.test(fileName)) ?? FORMATS.find((one) => one.marks?.test(text));
+  const format = FORMATS.find((one) => one.fileName?.test(fileName)) ?? FORMATS.find((one) => one.contents?.test(text));
   if (format) throw refusal(path, format.name, format.wayOut);
 }
 
@@ -94,6 +95,6 @@ export function refusalOfDocuments(path: string, documents: readonly Value[]): F
       ? `it has only ${[...kinds].slice(0, 5).join(', ')}`
       : 'it has the marks of no format that import reads';
   return new Failure('invalid', `${path}: holds no pool that noderoll can import: ${what}.`, {
-    wayOut: 'docs/import.md lists what it reads. To find the pools in an account, run: noderoll init',
+    wayOut: IF_NO_POOL,
   });
 }

@@ -1,9 +1,10 @@
 import type { StarterPool } from '../config/starter.ts';
 import { UNRESOLVED } from '../config/unresolved.ts';
 import type { FoundPool } from '../ports/cloud.ts';
+import { adviceFor } from './block-advice.ts';
 import { type ImportOptions, importEstate } from './estate.ts';
 import { matchPools } from './matching.ts';
-import { adviceFor, printable, writtenKeysOf } from './write.ts';
+import { printable, writtenKeysOf } from './write.ts';
 
 export interface Policies {
   matching(found: readonly FoundPool[]): {
@@ -19,10 +20,10 @@ const NOT_IN_CLOUD = 'not matched: it is in the files, and no one pool that was 
 
 /** For `init --from`: the policies in the files, for the pools of an account. */
 export async function policiesIn(path: string, options: ImportOptions): Promise<Policies> {
-  const estate = await importEstate(path, options);
+  const imported = await importEstate(path, options);
   return {
     matching(found) {
-      const matches = matchPools(found, estate.pools);
+      const matches = matchPools(found, imported.pools);
       const pools = matches.map((match) => {
         if (!match) return { notes: [NOT_IN_FILES] };
         const { clusterApi, ...policy } = writtenKeysOf(match.draft);
@@ -33,7 +34,7 @@ export async function policiesIn(path: string, options: ImportOptions): Promise<
         return { keys: { ...(isWhole && { clusterApi }), ...policy }, notes: [from, ...notes].map(printable) };
       });
       const inCloud = found.flatMap(({ name }, at) => (matches[at] ? [] : [name]));
-      const inFiles = estate.pools.flatMap((pool) => (matches.includes(pool) ? [] : [pool.name]));
+      const inFiles = imported.pools.flatMap((pool) => (matches.includes(pool) ? [] : [pool.name]));
       const lines = [
         ...found.flatMap(({ name }, at) => {
           const match = matches[at];
@@ -43,7 +44,7 @@ export async function policiesIn(path: string, options: ImportOptions): Promise<
           ];
         }),
         ...inFiles.map((name) => `${name}: ${NOT_IN_CLOUD}`),
-        ...estate.remarks,
+        ...imported.remarks,
       ];
       return { pools, lines, summary: { unmatched: { inCloud, inFiles } } };
     },

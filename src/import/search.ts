@@ -43,7 +43,7 @@ interface Search extends TerraformOptions {
   readonly folders: Folders;
 }
 
-/** A failure of one file among several. */
+/** One file among several that cannot be read costs a line of the report, and the import goes on. */
 function lineFor(path: string, error: unknown): Found {
   if (!(error instanceof Failure) || error instanceof OverBudget) throw error;
   return remark(basename(path), `not read: ${explain(error).replace(`${path}: `, '').replace(/\n\s*/g, ' ')}`);
@@ -81,30 +81,28 @@ async function fromTemplate(path: string, template: Value, search: Search): Prom
 
 const labelOf = (path: string): string => basename(path).split('.')[0] ?? '';
 
+/** Terraform's JSON form under a name that does not say so, known by the type of its first resource. */
+function isTerraformJson(document: Value | undefined): boolean {
+  return /^(aws|azurerm|google)_/.test(Object.keys(fieldsOf(fieldsOf(document).resource))[0] ?? '');
+}
+
 async function readFile(path: string, text: string, search: Search): Promise<Reading> {
   const name = basename(path);
   const syntax = syntaxOf(path, text);
   const isTerraform = /\.(tf|tofu)(\.json)?$/i.test(name) || isVariablesFile(name);
   if (name === TERRAGRUNT_FILE) return { found: await fromTerragrunt(path, text, search), documents: [] };
-  // Terraform's files, plans and states may quote any other format.
-  if (
-    !isTerraform &&
-    !/"terraform_version"\s*:/.test(text) &&
-    (syntax !== 'hcl' || /\.bicep/i.test(name) || /^param /m.test(text))
-  )
-    refuseOtherFormat(path, name, text);
+  // Terraform's files, plans and states may quote any other format, so they are not searched for one. Bicep looks like HCL.
+  const isPlanOrStateText = /"terraform_version"\s*:/.test(text);
+  const mayBeBicep = /\.bicep/i.test(name) || /^param /m.test(text);
+  if (!isTerraform && !isPlanOrStateText && (syntax !== 'hcl' || mayBeBicep)) refuseOtherFormat(path, name, text);
+  const asTerraform = async (): Promise<Reading> => ({
+    found: await fromTerraformFile({ path, text, beside: search.beside }, search),
+    documents: [],
+  });
+  if (isTerraform || syntax === 'hcl') return asTerraform();
   const all =
-    isTerraform || syntax === 'hcl'
-      ? []
-      : syntax === 'json'
-        ? parseJsonDocuments(text, path)
-        : parseYaml(text, path).map((tree) => valueFrom(dataOf(tree)));
-  if (
-    isTerraform ||
-    syntax === 'hcl' ||
-    (syntax === 'json' && /^(aws|azurerm|google)_/.test(Object.keys(fieldsOf(fieldsOf(all[0]).resource))[0] ?? ''))
-  )
-    return { found: await fromTerraformFile({ path, text, beside: search.beside }, search), documents: [] };
+    syntax === 'json' ? parseJsonDocuments(text, path) : parseYaml(text, path).map((tree) => valueFrom(dataOf(tree)));
+  if (syntax === 'json' && isTerraformJson(all[0])) return asTerraform();
   const found = all.filter(isPlanOrState).flatMap(fromPlanOrState);
   for (const template of all.filter(isArmTemplate)) found.push(...(await fromTemplate(path, template, search)));
   return { found, documents: all.filter((document) => !isPlanOrState(document) && !isArmTemplate(document)) };

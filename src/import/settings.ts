@@ -141,4 +141,4 @@ export class Settings {
 }
 
 /** Finds the resource that an attribute such as `health_check` points at. */
-export type Follow = (reference: Value | undefined) => Fields | undefined;
+export type FollowLink = (reference: Value | undefined) => Fields | undefined;

@@ -1,4 +1,4 @@
-/** What is known about a value that is not. */
+/** What we can still tell about an unknown value. */
 export interface Clues {
   /** The resource of which it is a computed attribute, such as an `id`. */
   readonly owner?: Fields | undefined;
@@ -74,10 +74,15 @@ export function valueFrom(data: unknown, readText: (text: string) => Value = (te
   return isFields(data) ? mapFields(data, (item) => valueFrom(item, readText)) : null;
 }
 
-/** Without its clues, which say nothing about what is made from it. */
+/** It drops the clues, since they do not hold for a result that is computed from that value. */
 export function firstUnknown(values: readonly (Value | undefined)[]): Unknown | undefined {
   const unknown = values.find((value) => value instanceof Unknown);
   return unknown && new Unknown(unknown.what);
+}
+
+/** For a message: `, such as a, b` where the keys that a value may have besides its known ones can be named. */
+export function otherKeysText(value: Value | undefined): string {
+  return value instanceof PartlyKnown && value.otherKeys ? `, such as ${value.otherKeys.join(', ')}` : '';
 }
 
 export function parseEmbeddedJson(text: string): Value {

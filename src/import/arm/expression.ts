@@ -1,5 +1,5 @@
 import type { Budget } from '../budget.ts';
-import { Mistake, orUnknown, settled, unlessMistaken } from '../operands.ts';
+import { Mistake, orUnknown, settled, unknownIfMistaken } from '../operands.ts';
 import { Unknown, type Value } from '../value.ts';
 import { FUNCTIONS, member } from './functions.ts';
 
@@ -11,13 +11,12 @@ export interface TemplateScope {
 
 /** The branch of an `if` that is not taken may be wrong, so a mistake is a value here. */
 function orUnresolved(work: () => Value | undefined): Value {
-  const value = unlessMistaken(() =>
+  return unknownIfMistaken(() =>
     orUnknown(() => {
       const result = work();
       return result === undefined ? settled(result) : result;
     }),
   );
-  return value === undefined ? new Unknown('an expression that fails with these values') : value;
 }
 
 function apply(name: string, args: readonly Value[], { call, budget }: TemplateScope): Value | undefined {
@@ -52,11 +51,17 @@ export function evaluateArm(text: string, scope: TemplateScope): Value {
     return orUnresolved(() => apply(name, args, scope));
   }
 
+  function index(): Value {
+    const key = expression();
+    accept(']');
+    return key;
+  }
+
   function expression(): Value {
     let value = primary();
     while (tokens[at] === '.' || tokens[at] === '[') {
       const owner = value;
-      const key = tokens[at++] === '.' ? tokens[at++] : [expression(), accept(']')][0];
+      const key = tokens[at++] === '.' ? tokens[at++] : index();
       value = orUnresolved(() => member(settled(owner), typeof key === 'boolean' ? undefined : settled(key)));
     }
     return value;

@@ -6,6 +6,7 @@ import { member } from './functions.ts';
 /** Azure's own limit. */
 const MAX_COPIES = 800;
 
+/** A scope in which `copyIndex()` gives `index`. A call that names no loop means the loop of the resource. */
 function counting(scope: TemplateScope, loop: string, index: number, isResource: boolean): TemplateScope {
   const call: TemplateScope['call'] = (name, args) => {
     const named = args.find((arg) => typeof arg === 'string');
@@ -16,8 +17,8 @@ function counting(scope: TemplateScope, loop: string, index: number, isResource:
   return { ...scope, call };
 }
 
-/** A scope for each turn of a `copy` loop. */
-export function turnsOf(loop: Fields, scope: TemplateScope, isResource: boolean): TemplateScope[] | Unknown {
+/** A scope for each copy that a `copy` loop makes. */
+export function copiesOf(loop: Fields, scope: TemplateScope, isResource: boolean): TemplateScope[] | Unknown {
   const count = evaluate(member(loop, 'count') ?? null, scope);
   if (count instanceof Unknown) return count;
   if (typeof count === 'object' || !(Number(count) <= MAX_COPIES))
@@ -35,8 +36,9 @@ export function evaluate(value: Value, scope: TemplateScope): Value {
   if (!isFields(value)) return value;
   const { copy, ...rest } = value;
   const loops = (Array.isArray(copy) ? copy : []).filter(isFields).map((loop) => {
-    const turns = turnsOf(loop, scope, false);
-    const made = turns instanceof Unknown ? turns : turns.map((turn) => evaluate(member(loop, 'input') ?? null, turn));
+    const copies = copiesOf(loop, scope, false);
+    const made =
+      copies instanceof Unknown ? copies : copies.map((inner) => evaluate(member(loop, 'input') ?? null, inner));
     return [textOf(member(loop, 'name')), made];
   });
   const own = Object.entries(rest).map(([key, item]) => [

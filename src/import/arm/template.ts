@@ -2,11 +2,11 @@ import type { Budget } from '../budget.ts';
 import { type Draft, remark } from '../draft.ts';
 import { agentPool, aksCluster, scaleSet } from '../pools/azure.ts';
 import { RESIZERS, warnOfAksChannels } from '../pools/dangers.ts';
-import { type Follow, Settings } from '../settings.ts';
+import { type FollowLink, Settings } from '../settings.ts';
 import { type Fields, fieldsOf, isFields, itemsOf, textOf, Unknown, type Value } from '../value.ts';
 import type { TemplateScope } from './expression.ts';
 import { member } from './functions.ts';
-import { evaluate, scopeOf, turnsOf } from './scope.ts';
+import { copiesOf, evaluate, scopeOf } from './scope.ts';
 
 export function isArmTemplate(document: Value): boolean {
   const { $schema, contentVersion, resources } = fieldsOf(document);
@@ -19,7 +19,7 @@ interface Enclosure {
   readonly resourceGroup?: Value | undefined;
   /** The name of the resource that it is a part of. */
   readonly parent?: Value | undefined;
-  readonly doubts: readonly string[];
+  readonly uncertainties: readonly string[];
   /** From `languageVersion` 2.0, a nested template has a scope of its own unless it says otherwise. */
   readonly nestsInner: boolean;
 }
@@ -52,7 +52,7 @@ function nested(deployment: Fields, scope: TemplateScope, around: Enclosure): Re
   return resourcesOf(member(template, 'resources'), within, {
     subscription: given('subscriptionId') ?? around.subscription,
     resourceGroup: given('resourceGroup') ?? around.resourceGroup,
-    doubts: around.doubts,
+    uncertainties: around.uncertainties,
     nestsInner: nestsInner(template),
   });
 }
@@ -63,13 +63,13 @@ function resourcesOf(declared: Value | undefined, outer: TemplateScope, around: 
     const type = textOf(member(own, 'type')).toLowerCase();
     outer.budget.spend(1);
     if (own.existing === true || (type !== DEPLOYMENT && !OF_INTEREST.test(type))) return [];
-    const turns = isFields(copy) ? turnsOf(copy, outer, true) : [outer];
-    return (turns instanceof Unknown ? [outer] : turns).flatMap((scope) => {
+    const copies = isFields(copy) ? copiesOf(copy, outer, true) : [outer];
+    return (copies instanceof Unknown ? [outer] : copies).flatMap((scope) => {
       scope.budget.spend(STEPS_IN_A_RESOURCE);
       const condition = evaluate(member(own, 'condition') ?? true, scope);
       if (typeof condition !== 'object' && String(condition).toLowerCase() === 'false') return [];
-      const unsettled = [turns, condition].flatMap((value) => (value instanceof Unknown ? [value.what] : []));
-      const here = { ...around, doubts: [...around.doubts, ...unsettled] };
+      const unsettled = [copies, condition].flatMap((value) => (value instanceof Unknown ? [value.what] : []));
+      const here = { ...around, uncertainties: [...around.uncertainties, ...unsettled] };
       if (type === DEPLOYMENT) return nested(own, scope, here);
       const values = fieldsOf(evaluate(own, scope));
       scope.budget.spendOnAll(values);
@@ -86,7 +86,10 @@ const lastNameOf = (id: Value | undefined): string | undefined =>
 
 export function fromArm(template: Value, parameters: Value, label: string, budget: Budget): Draft[] {
   const scope = scopeOf(fieldsOf(template), parameters, budget);
-  const resources = resourcesOf(fieldsOf(template).resources, scope, { doubts: [], nestsInner: nestsInner(template) });
+  const resources = resourcesOf(fieldsOf(template).resources, scope, {
+    uncertainties: [],
+    nestsInner: nestsInner(template),
+  });
   const ofType = (end: string): Resource[] => resources.filter(({ type }) => type.endsWith(end));
   const [extensions, clusters, autoscalers] = [
     ofType('extensions'),
@@ -94,7 +97,7 @@ export function fromArm(template: Value, parameters: Value, label: string, budge
     ofType('autoscalesettings'),
   ];
   const probes = resources.flatMap(({ values }) => itemsOf(fieldsOf(values.properties).probes)).filter(isFields);
-  const follow: Follow = (id) => {
+  const follow: FollowLink = (id) => {
     const named = probes.filter(({ name }) => name === lastNameOf(id));
     return named.length === 1 ? named[0] : undefined;
   };
@@ -126,7 +129,8 @@ export function fromArm(template: Value, parameters: Value, label: string, budge
 
   return resources.flatMap((resource) =>
     draftsOf(resource).map((draft) => {
-      for (const doubt of resource.doubts) draft.unresolved(`whether, or how often, it is deployed (${doubt})`);
+      for (const uncertainty of resource.uncertainties)
+        draft.unresolved(`whether, or how often, it is deployed (${uncertainty})`);
       return draft;
     }),
   );

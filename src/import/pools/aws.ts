@@ -112,7 +112,7 @@ export function autoScalingGroup(given: Settings, place: AwsPlace): Draft {
   const lifetime = group.number('max_instance_lifetime');
   if (lifetime) {
     draft.set({ maxNodeAge: seconds(lifetime) });
-    draft.drop.push('remove max_instance_lifetime, which replaces nodes without a drain');
+    draft.remedies.push('remove max_instance_lifetime, which replaces nodes without a drain');
   }
   return draft;
 }

@@ -1,6 +1,6 @@
 import { IGNORED, REMEDIES } from '../advice.ts';
 import { Draft, percent, remark, seconds } from '../draft.ts';
-import { type Follow, Settings } from '../settings.ts';
+import { type FollowLink, Settings } from '../settings.ts';
 import { textOf, Unknown, type Value } from '../value.ts';
 import { warnOfAksChannels, warnOfControlPlane } from './dangers.ts';
 
@@ -62,7 +62,7 @@ function readProbe(probe: Settings, draft: Draft): void {
   probe.noEquivalent(['grace_period'], '; health.bootTimeout is the nearest');
 }
 
-function readHealth(set: Settings, attached: readonly Value[], follow: Follow, draft: Draft): void {
+function readHealth(set: Settings, attached: readonly Value[], follow: FollowLink, draft: Draft): void {
   const profile = set.block('virtual_machine_profile');
   const extensions = [
     ...set.blocks(['extension', 'extensions']),
@@ -88,11 +88,16 @@ function readRepair(repair: Settings, draft: Draft): void {
   );
   if (repair.word(['action', 'repair_action'], 'replace') !== 'replace')
     repair.noEquivalent(['action', 'repair_action']);
-  draft.drop.push('switch automatic_instance_repair off, if noderoll should drain a node before it is repaired');
+  draft.remedies.push('switch automatic_instance_repair off, if noderoll should drain a node before it is repaired');
 }
 
 /** `attached`: extensions that are resources of their own. */
-export function scaleSet(given: Settings, place: AzurePlace, follow: Follow, attached: readonly Value[] = []): Draft {
+export function scaleSet(
+  given: Settings,
+  place: AzurePlace,
+  follow: FollowLink,
+  attached: readonly Value[] = [],
+): Draft {
   const draft = new Draft(place.label);
   const set = given.for(draft);
   const name = set.given('name');

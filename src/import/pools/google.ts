@@ -1,6 +1,6 @@
 import { IGNORED, REMEDIES } from '../advice.ts';
 import { Draft, percent, seconds } from '../draft.ts';
-import { type Follow, Settings } from '../settings.ts';
+import { type FollowLink, Settings } from '../settings.ts';
 import { itemsOf, textOf, type Value } from '../value.ts';
 import { warnOfControlPlane, warnOfGkeUpgrades } from './dangers.ts';
 
@@ -15,6 +15,9 @@ export interface GooglePlace {
 }
 
 const lastOf = (link: string | undefined): string | undefined => link?.split('/').at(-1);
+
+/** A zone's name ends in a letter of its own: europe-west1-b lies in the region europe-west1. */
+const isInOneZone = ({ isZonal, location = '' }: GooglePlace): boolean => isZonal || /-[a-z]$/.test(location);
 
 /** The place as a resource's link or ID gives it, else as its own keys do, else as it was. */
 export function placeOf(resource: Settings, place: GooglePlace): GooglePlace {
@@ -37,8 +40,9 @@ export function clusterPath(draft: Draft, { project, location, cluster }: Google
   return `${where}/clusters/${draft.part('the cluster', cluster)}`;
 }
 
-export function groupPath(draft: Draft, { project, location, isZonal }: GooglePlace, name: Value | undefined): string {
-  const scope = `${isZonal || /-[a-z]$/.test(location ?? '') ? 'zones' : 'regions'}/${draft.part('the region or zone', location)}`;
+export function groupPath(draft: Draft, place: GooglePlace, name: Value | undefined): string {
+  const { project, location } = place;
+  const scope = `${isInOneZone(place) ? 'zones' : 'regions'}/${draft.part('the region or zone', location)}`;
   return `projects/${draft.part('the project', project)}/${scope}/instanceGroupManagers/${draft.part('its name', name)}`;
 }
 
@@ -83,7 +87,7 @@ function readHealthCheck(check: Settings, draft: Draft): void {
   draft.set({ health });
 }
 
-function readHealing(group: Settings, follow: Follow, draft: Draft): void {
+function readHealing(group: Settings, follow: FollowLink, draft: Draft): void {
   // A module takes the check itself where a resource takes a link to it.
   const healing = group.block(['auto_healing_policies', 'health_check']);
   const linked = healing.has('health_check');
@@ -97,10 +101,10 @@ function readHealing(group: Settings, follow: Follow, draft: Draft): void {
       'no exact equivalent: initial_delay_sec (initialDelaySec), which counts from boot; repair.gracePeriod counts from the first failed probe',
     );
   }
-  draft.drop.push('remove auto_healing_policies, if noderoll should drain a node before it is repaired');
+  draft.remedies.push('remove auto_healing_policies, if noderoll should drain a node before it is repaired');
 }
 
-export function instanceGroup(given: Settings, around: GooglePlace, follow: Follow): Draft {
+export function instanceGroup(given: Settings, around: GooglePlace, follow: FollowLink): Draft {
   const draft = new Draft(around.label);
   const group = given.for(draft);
   const place = placeOf(group, around);
@@ -112,8 +116,7 @@ export function instanceGroup(given: Settings, around: GooglePlace, follow: Foll
   const update = group.block('update_policy');
   if (update.present) {
     const zones = itemsOf(group.raw('distribution_policy_zones') ?? group.block('distribution_policy').raw('zones'));
-    const usual =
-      place.isZonal || /-[a-z]$/.test(place.location ?? '') ? 1 : (zones.every(textOf) && zones.length) || undefined;
+    const usual = isInOneZone(place) ? 1 : (zones.every(textOf) && zones.length) || undefined;
     draft.set({
       strategy: 'surge',
       maxSurge: limitOf(update, 'max_surge', usual, draft),
@@ -159,7 +162,7 @@ function readUpgrade(owner: Settings, draft: Draft, fromApi: boolean): boolean {
     ['max_unavailable', 'unavailable'],
   ] as const;
   const saysOne = surge.has([...most, ...away]);
-  // GKE keeps the settings of the strategy that is not in use, and so they are no loss.
+  // GKE keeps the settings of the strategy that is not in use. Reading them keeps them out of `reportRest`.
   upgrade.raw('blue_green_settings');
   if (strategy === 'BLUE_GREEN') readBlueGreen(upgrade, draft);
   else if (strategy === 'SURGE' || strategy === 'NODE_POOL_UPDATE_STRATEGY_UNSPECIFIED') {

@@ -1,4 +1,4 @@
-import { asFields, asInteger, asText, orUnknown, unlessMistaken } from '../operands.ts';
+import { asFields, asInteger, asText, orUnknown, unknownIfMistaken, unlessMistaken } from '../operands.ts';
 import {
   type Fields,
   fieldsOf,
@@ -33,22 +33,21 @@ export function evaluateAttribute(written: Value, scope: Scope): Value {
   }
   const expression =
     typeof written === 'string' ? scope.templates.of(written) : ({ kind: 'constant', value: written } as const);
-  const value = unlessMistaken(() => evaluate(expression, scope));
-  return value === undefined ? new Unknown('an expression that fails with these values') : value;
+  return unknownIfMistaken(() => evaluate(expression, scope));
 }
 
 /** Unknown blocks come last, as one unknown item. */
 function expandDynamic(name: string, block: Fields, scope: Scope): Value[] {
   const source = evaluateAttribute(block.for_each ?? [], scope);
   const collection = knownPartOf(source);
-  const doubt = itemsOf(firstUnknown([source]));
-  if (!Array.isArray(collection) && !isFields(collection)) return doubt;
+  const uncertainty = itemsOf(firstUnknown([source]));
+  if (!Array.isArray(collection) && !isFields(collection)) return uncertainty;
   const iterator = bareName(block.iterator) || name;
   const content = fieldsOf(itemsOf(block.content)[0]);
   const blocks = pairsOf(collection).map(([key, value]) =>
-    evaluateBody(content, bind(scope, [[iterator, { key: doubt[0] ?? key, value }]])),
+    evaluateBody(content, bind(scope, [[iterator, { key: uncertainty[0] ?? key, value }]])),
   );
-  return [...blocks, ...doubt];
+  return [...blocks, ...uncertainty];
 }
 
 /** The names of a block's attributes and nested blocks. */
@@ -87,7 +86,7 @@ export interface Instances {
   /** Those that surely exist. */
   readonly sure: readonly Instance[];
   /** Set where there may be others. */
-  readonly doubt?: Unknown;
+  readonly uncertainty?: Unknown;
   /** What would hold for the first of them, where none is sure. */
   readonly standIn?: Instance;
 }
@@ -116,20 +115,28 @@ export function instancesOf(block: Fields, scope: Scope): Instances {
     scope: bind(scope, [isCounted ? ['count', { index: key }] : ['each', { key, value }]]),
   });
   const sure = pairs.map(([key, value]) => instanceOf(key, value));
-  const doubt = firstUnknown([
+  const uncertainty = firstUnknown([
     written,
     members === undefined ? new Unknown('a count or for_each that fails') : members,
   ]);
-  if (!doubt) return { sure };
-  return { sure, doubt, ...(sure.length === 0 && { standIn: instanceOf(isCounted ? 0 : doubt, doubt) }) };
+  if (!uncertainty) return { sure };
+  return {
+    sure,
+    uncertainty,
+    ...(sure.length === 0 && { standIn: instanceOf(isCounted ? 0 : uncertainty, uncertainty) }),
+  };
 }
 
 /** What a reference to the block gives: its one instance, or a list or a map of them. */
-export function referenceTo(block: Fields, { sure, doubt }: Instances, valueFor: (instance: Instance) => Value): Value {
+export function referenceTo(
+  block: Fields,
+  { sure, uncertainty }: Instances,
+  valueFor: (instance: Instance) => Value,
+): Value {
   if (block.for_each === undefined) {
     const values = sure.map(valueFor);
-    return doubt ?? (block.count === undefined ? (values[0] ?? null) : values);
+    return uncertainty ?? (block.count === undefined ? (values[0] ?? null) : values);
   }
   const byKey = Object.fromEntries(sure.map((instance) => [textOf(instance.key), valueFor(instance)]));
-  return doubt ? new PartlyKnown(doubt.what, byKey) : byKey;
+  return uncertainty ? new PartlyKnown(uncertainty.what, byKey) : byKey;
 }

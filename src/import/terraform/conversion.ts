@@ -12,7 +12,8 @@ export function kindOf(value: Value | undefined): 'list' | 'set' | 'map' | undef
   return typeof value === 'object' && value !== null ? kinds.get(value) : undefined;
 }
 
-export function marked<T extends Value[] | Fields>(collection: T, kind: ReturnType<typeof kindOf>): T {
+/** Notes a collection's kind, for `kindOf`. */
+export function withKind<T extends Value[] | Fields>(collection: T, kind: ReturnType<typeof kindOf>): T {
   if (kind) kinds.set(collection, kind);
   return collection;
 }
@@ -48,9 +49,9 @@ function unifyMembers(collections: readonly (Value[] | Fields)[], budget: Budget
   const found = collections.map(kindOf);
   const isSet = found.includes('set') && !found.includes('list');
   return entries.map((one, at) => {
-    if (!Array.isArray(collections[at])) return marked(Object.fromEntries(one), isAlike ? undefined : 'map');
+    if (!Array.isArray(collections[at])) return withKind(Object.fromEntries(one), isAlike ? undefined : 'map');
     const items = one.map(([, value]) => value);
-    return isSet ? orderedSet(items, budget) : marked(items, isAlike ? undefined : 'list');
+    return isSet ? orderedSet(items, budget) : withKind(items, isAlike ? undefined : 'list');
   });
 }
 
@@ -70,12 +71,12 @@ export function unify(values: readonly Value[], budget: Budget): Value[] {
 }
 
 export function listOf(items: readonly Value[], budget: Budget): Value[] {
-  return marked(unify(items, budget), 'list');
+  return withKind(unify(items, budget), 'list');
 }
 
 export function mapOf(fields: Fields, budget: Budget): Fields {
   const values = unify(Object.values(fields), budget);
-  return marked(Object.fromEntries(Object.keys(fields).map((key, at) => [key, values[at] ?? null])), 'map');
+  return withKind(Object.fromEntries(Object.keys(fields).map((key, at) => [key, values[at] ?? null])), 'map');
 }
 
 const CUT = '\0';
@@ -116,7 +117,7 @@ function orderedSet(items: readonly Value[], budget: Budget): Value {
     return next && (isCut ? next.text.startsWith(text) : next.isCut && next.text === text);
   });
   const distinct = ranked.filter(({ isCut, text }, at) => isCut || text !== ranked[at - 1]?.text);
-  const set = marked([...distinct.map(({ item }) => item), ...nulls], 'set');
+  const set = withKind([...distinct.map(({ item }) => item), ...nulls], 'set');
   return unknown || isUndecided ? new PartlyKnown(unknown?.what ?? 'the order of a set', set) : set;
 }
 

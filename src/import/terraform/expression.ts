@@ -11,7 +11,7 @@ import {
   unlessMistaken,
 } from '../operands.ts';
 import { firstUnknown, isFields, knownPartOf, ownField, PartlyKnown, Unknown, type Value } from '../value.ts';
-import { holdTheSame, kindOf, marked, pairsOf, unify } from './conversion.ts';
+import { holdTheSame, kindOf, pairsOf, unify, withKind } from './conversion.ts';
 import { callFunction } from './functions/index.ts';
 import { applyOperator } from './operators.ts';
 import { bind, type Scope } from './scope.ts';
@@ -38,11 +38,13 @@ function memberOf(owner: Value, key: Value): Value {
 /** The value of the first argument of `try` that does not fail. Undefined if all do. */
 function attempt(candidates: readonly Expression[], scope: Scope): Value | undefined {
   for (const candidate of candidates) {
-    const doubts: string[] = [];
-    const value = unlessMistaken(() => evaluate(candidate, { ...scope, mightFail: (what) => doubts.push(what) }));
+    const uncertainties: string[] = [];
+    const value = unlessMistaken(() =>
+      evaluate(candidate, { ...scope, mightFail: (what) => uncertainties.push(what) }),
+    );
     if (value === undefined) continue;
-    const [doubt] = doubts;
-    return doubt === undefined || knownPartOf(value) instanceof Unknown ? value : new Unknown(doubt);
+    const [uncertainty] = uncertainties;
+    return uncertainty === undefined || knownPartOf(value) instanceof Unknown ? value : new Unknown(uncertainty);
   }
   return undefined;
 }
@@ -68,7 +70,7 @@ function eitherOf(a: Value, b: Value, what: string, scope: Scope): Value {
     keys.filter(inBoth).map((key) => [key, eitherOf(a[key] ?? null, b[key] ?? null, what, scope)]),
   );
   const others = keys.filter((key) => !inBoth(key));
-  return others.length > 0 ? new PartlyKnown(what, known, others) : marked(known, kindOf(a));
+  return others.length > 0 ? new PartlyKnown(what, known, others) : withKind(known, kindOf(a));
 }
 
 /** The branch that is not taken may fail, but its type counts: `true ? 1 : "a"` is "1". */
@@ -109,8 +111,8 @@ function loop({ over, keyName, valueName, key, value, condition, isGrouped }: Lo
   const source = evaluate(over, outer);
   const known = knownPartOf(source);
   const collection = Array.isArray(known) ? known : asFields(known);
-  let doubt = firstUnknown([source]);
-  const unknownPosition = Array.isArray(collection) && kindOf(collection) !== 'set' ? doubt : undefined;
+  let uncertainty = firstUnknown([source]);
+  const unknownPosition = Array.isArray(collection) && kindOf(collection) !== 'set' ? uncertainty : undefined;
   const made: [string, Value][] = [];
   outer.budget.spendOnMembers(collection);
   for (const [index, item] of pairsOf(collection)) {
@@ -120,15 +122,15 @@ function loop({ over, keyName, valueName, key, value, condition, isGrouped }: Lo
     ]);
     const isWanted = condition ? orUnknown(() => asFlag(evaluate(condition, scope))) : true;
     const name = isWanted === true && key ? orUnknown(() => asText(evaluate(key, scope))) : '';
-    doubt ??= firstUnknown([isWanted, name]);
+    uncertainty ??= firstUnknown([isWanted, name]);
     if (isWanted === true && typeof name === 'string') made.push([name, evaluate(value, scope)]);
   }
-  if (doubt) outer.mightFail?.(doubt.what);
+  if (uncertainty) outer.mightFail?.(uncertainty.what);
   // Terraform tries the condition even where there is no member.
   if (condition && Object.keys(collection).length === 0) outer.mightFail?.('a condition on no member');
-  if (doubt && isGrouped) return doubt;
+  if (uncertainty && isGrouped) return uncertainty;
   const result = key ? objectOf(made, isGrouped) : made.map(([, item]) => item);
-  return doubt ? new PartlyKnown(doubt.what, result) : result;
+  return uncertainty ? new PartlyKnown(uncertainty.what, result) : result;
 }
 
 function objectOf(made: readonly [string, Value][], isGrouped: boolean) {
@@ -146,7 +148,7 @@ function splat({ of, each }: Of<'splat'>, scope: Scope): Value {
   const items = source === null ? [] : isFields(knownPartOf(source)) ? [source] : [settled(source)].flat();
   if (items.length === 0 && kindOf(source)) scope.mightFail?.('an attribute of no member');
   const values = items.map((item) => evaluate(each, bind(scope, [[SPLAT_ITEM, item]])));
-  return marked(values, Array.isArray(source) && kindOf(source) ? 'list' : undefined);
+  return withKind(values, Array.isArray(source) && kindOf(source) ? 'list' : undefined);
 }
 
 function workOut(expression: Expression, scope: Scope): Value {

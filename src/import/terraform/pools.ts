@@ -1,7 +1,7 @@
 import { type Found, remark } from '../draft.ts';
 import { fromInputs } from '../inputs.ts';
 import { Settings } from '../settings.ts';
-import { type Fields, fieldsOf, itemsOf, PartlyKnown, textOf } from '../value.ts';
+import { type Fields, fieldsOf, itemsOf, otherKeysText, textOf } from '../value.ts';
 import { bareName, type Instance } from './body.ts';
 import type { Module } from './loader.ts';
 import type { ModuleInstance } from './module.ts';
@@ -26,7 +26,7 @@ interface Position {
   readonly prefix: string;
   /** The key of the nearest call that has one: a module for one pool calls its resource `this`. */
   readonly label: string;
-  readonly doubts: readonly string[];
+  readonly uncertainties: readonly string[];
 }
 
 const STEPS_IN_A_POOL = 500;
@@ -39,13 +39,17 @@ export function poolsUnder(root: ModuleInstance): Found[] {
 
   /** Each instance that is sure, or one that stands for all. */
   function instancesOf(owner: ModuleInstance, block: Fields, address: string, at: Position): [Instance, string[]][] {
-    const { sure, doubt, standIn } = owner.instancesOf(block);
-    if (doubt && standIn) return [[standIn, [...at.doubts, doubt.what]]];
-    const possible = doubt instanceof PartlyKnown && doubt.otherKeys ? `, such as ${doubt.otherKeys.join(', ')}` : '';
-    if (doubt)
-      others.push(remark(at.prefix + address, `unresolved: there may be more of it${possible} (${doubt.what})`));
+    const { sure, uncertainty, standIn } = owner.instancesOf(block);
+    if (uncertainty && standIn) return [[standIn, [...at.uncertainties, uncertainty.what]]];
+    if (uncertainty)
+      others.push(
+        remark(
+          at.prefix + address,
+          `unresolved: there may be more of it${otherKeysText(uncertainty)} (${uncertainty.what})`,
+        ),
+      );
     else if (sure.length === 0 && !at.prefix) others.push(remark(address, 'left out: its count or for_each is empty'));
-    return sure.map((instance) => [instance, [...at.doubts]]);
+    return sure.map((instance) => [instance, [...at.uncertainties]]);
   }
 
   function visitResources(owner: ModuleInstance, at: Position): void {
@@ -53,7 +57,7 @@ export function poolsUnder(root: ModuleInstance): Found[] {
       const [type = '', name = ''] = address.split('.');
       if (!isOfInterest(type, block)) continue;
       const ignored = itemsOf(fieldsOf(itemsOf(block.lifecycle)[0]).ignore_changes).map(bareName);
-      for (const [instance, doubts] of instancesOf(owner, block, address, at)) {
+      for (const [instance, uncertainties] of instancesOf(owner, block, address, at)) {
         const values = owner.valuesOf(block, instance);
         budget.spend(STEPS_IN_A_POOL);
         budget.spendOnAll(values);
@@ -66,7 +70,7 @@ export function poolsUnder(root: ModuleInstance): Found[] {
           provider: new Settings(provider),
           isRemote: owner.module.isRemote,
           ignored,
-          doubts,
+          uncertainties,
         });
       }
     }
@@ -78,7 +82,7 @@ export function poolsUnder(root: ModuleInstance): Found[] {
     budget.spendOnAll(inputs);
     const region = new Settings(owner.providerPassed(call, instance, 'aws')).given('region');
     for (const draft of fromInputs(inputs, { label: at.label, source: textOf(call.source), region })) {
-      for (const doubt of at.doubts) draft.unresolved(`how many of it there are (${doubt})`);
+      for (const uncertainty of at.uncertainties) draft.unresolved(`how many of it there are (${uncertainty})`);
       others.push({ draft, block: at.prefix.slice(0, -1), isRemote: true });
     }
   }
@@ -93,14 +97,18 @@ export function poolsUnder(root: ModuleInstance): Found[] {
       const instances = instancesOf(owner, call, address, at);
       if (typeof child === 'string' && instances.length > 0)
         others.push(remark(at.prefix + address, `not read: ${child}`));
-      for (const [instance, doubts] of instances) {
-        const inner = { prefix: `${at.prefix}${address}.`, label: textOf(instance.key) || at.label || name, doubts };
+      for (const [instance, uncertainties] of instances) {
+        const inner = {
+          prefix: `${at.prefix}${address}.`,
+          label: textOf(instance.key) || at.label || name,
+          uncertainties,
+        };
         if (typeof child === 'string') visitUnread(owner, call, instance, inner);
         else visit(owner.childOf(child, call, instance), inner);
       }
     }
   }
 
-  visit(root, { prefix: '', label: '', doubts: [] });
+  visit(root, { prefix: '', label: '', uncertainties: [] });
   return [...fromResources(resources), ...others];
 }

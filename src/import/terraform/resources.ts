@@ -4,7 +4,7 @@ import { autoScalingGroup, eksNodeGroup } from '../pools/aws.ts';
 import { type AzurePlace, agentPool, aksCluster, idOf, scaleSet } from '../pools/azure.ts';
 import { RESIZERS, warnOfAksChannels } from '../pools/dangers.ts';
 import { type GooglePlace, gkeCluster, gkeNodePool, instanceGroup, placeOf } from '../pools/google.ts';
-import { type Follow, Settings } from '../settings.ts';
+import { type FollowLink, Settings } from '../settings.ts';
 import { type Fields, fieldsOf, textOf, Unknown, type Value } from '../value.ts';
 
 /** One instance of a resource, from source, a plan or a state. */
@@ -16,7 +16,7 @@ export interface Resource extends Pick<Found, 'isRemote' | 'ignored'> {
   readonly values: Fields;
   readonly provider: Settings;
   /** Why it may not exist, or exist more than once. */
-  readonly doubts?: readonly string[];
+  readonly uncertainties?: readonly string[];
 }
 
 const SCALE_SET = /^azurerm_(\w+_)?virtual_machine_scale_set$/;
@@ -47,7 +47,7 @@ export function isOfInterest(type: string, written: Fields): boolean {
 
 /** The resources of one import, which refer to each other. */
 class Links {
-  readonly follow: Follow;
+  readonly follow: FollowLink;
   readonly #attached = new Map<Value | undefined, Resource[]>();
 
   constructor(all: readonly Resource[]) {
@@ -147,7 +147,7 @@ function fromScaleSet(resource: Resource, links: Links): Draft {
   const reimages = ['roll_instances_when_required', 'reimage_on_manual_upgrade'].some(
     (key) => features.flag(key) !== false,
   );
-  if (reimages && /_(linux|windows)_/.test(resource.type)) draft.drop.push(NO_REIMAGING);
+  if (reimages && /_(linux|windows)_/.test(resource.type)) draft.remedies.push(NO_REIMAGING);
   return draft;
 }
 
@@ -160,9 +160,9 @@ function fromGkeCluster(resource: Resource): Draft[] {
   const pools = declared.length > 0 ? declared : [new Settings({ name: 'default-pool' })];
   const removes = cluster.flag('remove_default_node_pool', false);
   const kept = pools.filter((pool) => removes === false || pool.raw('name') !== 'default-pool');
-  const doubt = 'unresolved: whether it keeps its default-pool (remove_default_node_pool), which is left out';
+  const uncertainty = 'unresolved: whether it keeps its default-pool (remove_default_node_pool), which is left out';
   const drafts = gkeCluster(cluster, googlePlace(resource), kept);
-  return removes === undefined ? [...drafts, remark(resource.address, doubt).draft] : drafts;
+  return removes === undefined ? [...drafts, remark(resource.address, uncertainty).draft] : drafts;
 }
 
 function fromGkeNodePool(resource: Resource, links: Links, all: readonly Resource[]): Draft {
@@ -223,10 +223,10 @@ export function fromResources(all: readonly Resource[]): Found[] {
   const clusters = all.filter(({ type }) => type === 'google_container_cluster');
   return all.flatMap((resource) =>
     translate(resource, links, clusters).map((draft) => {
-      const { type, address, isRemote, ignored, doubts = [] } = resource;
+      const { type, address, isRemote, ignored, uncertainties = [] } = resource;
       // Those blocks have other attributes than a pool's.
       if (type.endsWith('_cluster') || type === 'azapi_resource') draft.ignoreChanges = [];
-      for (const doubt of doubts) draft.unresolved(`how many of it there are (${doubt})`);
+      for (const uncertainty of uncertainties) draft.unresolved(`how many of it there are (${uncertainty})`);
       const isResized = links.attachedTo(resource).some((other) => other.type !== EXTENSION);
       for (const [kind, danger] of Object.entries(RESIZERS)) if (isResized && draft.address?.[kind]) draft.warn(danger);
       return { draft, block: address, isRemote, ignored };

@@ -25,7 +25,7 @@ function storedResources(resources: Value | undefined): Fields[] {
         index: fieldsOf(instance).index_key ?? null,
         deposed_key: fieldsOf(instance).deposed ?? null,
         values: fieldsOf(instance).attributes ?? {},
-        sensitive_values: marksOf(fieldsOf(instance).sensitive_attributes),
+        sensitive_values: secretsOf(fieldsOf(instance).sensitive_attributes),
       }));
     });
 }
@@ -46,15 +46,17 @@ function configured(module: Value | undefined, prefix = '', isRemote = false): [
 
 const SENSITIVE = new Unknown('a sensitive value');
 
-/** `marks` has the shape of the value, with `true` for what is sensitive. */
-function withoutSecrets(value: Value, marks: Value | undefined): Value {
-  if (marks === true) return value === null ? null : SENSITIVE;
-  if (Array.isArray(value)) return value.map((item, at) => withoutSecrets(item, itemsOf(marks)[at]));
-  return isFields(value) && isFields(marks) ? mapFields(value, (item, key) => withoutSecrets(item, marks[key])) : value;
+/** `secrets` has the shape of the value, with `true` for what is sensitive. */
+function withoutSecrets(value: Value, secrets: Value | undefined): Value {
+  if (secrets === true) return value === null ? null : SENSITIVE;
+  if (Array.isArray(value)) return value.map((item, at) => withoutSecrets(item, itemsOf(secrets)[at]));
+  return isFields(value) && isFields(secrets)
+    ? mapFields(value, (item, key) => withoutSecrets(item, secrets[key]))
+    : value;
 }
 
 /** A state file lists the paths of what is sensitive. */
-function marksOf(paths: Value | undefined): Fields {
+function secretsOf(paths: Value | undefined): Fields {
   return Object.fromEntries(itemsOf(paths).map((path) => [textOf(fieldsOf(itemsOf(path)[0]).value), true]));
 }
 

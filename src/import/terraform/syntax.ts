@@ -175,7 +175,10 @@ const END = 'NODEROLL_END_OF_TEXT';
 const BATCH_CHARACTERS = 20_000;
 const isTemplate = (value: string): boolean => /[$%]\{/.test(value);
 
-/** A string that is one expression and nothing else has that expression's type. */
+/**
+ * Takes off the line end that the heredoc in `Templates` adds. If one expression is all that is left, it stands for the
+ * whole string, so that `${var.size}` gives a number and not text.
+ */
 function withoutLastLineEnd(template: Expression): Expression {
   if (template.kind !== 'template') return template;
   const last = template.parts.at(-1);

@@ -1,6 +1,6 @@
 import { asFields, asFlag, asList, asNumber, asText, Mistake, orUnknown, unlessMistaken } from '../operands.ts';
 import { isFields, knownPartOf, mapFields, ownField, PartlyKnown, textOf, Unknown, type Value } from '../value.ts';
-import { listOf, mapOf, marked, setOf } from './conversion.ts';
+import { listOf, mapOf, setOf, withKind } from './conversion.ts';
 import { evaluate } from './expression.ts';
 import type { Scope } from './scope.ts';
 import type { Expression } from './syntax.ts';
@@ -35,9 +35,9 @@ function toCollection(value: Value, kind: string, member: Expression, scope: Sco
   // Members of a declared type are alike already. Those of `any` take one type, or Terraform refuses the module.
   const hasAny = kind === 'set' || JSON.stringify(member).includes('"any"');
   const alike = orUnknown(() => {
-    if (isFields(members)) return hasAny ? mapOf(members, budget) : marked(members, 'map');
+    if (isFields(members)) return hasAny ? mapOf(members, budget) : withKind(members, 'map');
     if (kind === 'set') return setOf(members, budget);
-    return hasAny ? listOf(members, budget) : marked(members, 'list');
+    return hasAny ? listOf(members, budget) : withKind(members, 'list');
   });
   const result = knownPartOf(alike) instanceof Unknown && kind !== 'set' ? members : alike;
   const sure = knownPartOf(result);

@@ -19,11 +19,11 @@ export function automaticAmong(names: readonly string[]): string[] {
   return patterns.flatMap((pattern) => names.filter((name) => pattern.test(name)).sort());
 }
 
-/** For values that can refer to nothing, or only to what `resolve` knows. */
-function bareScope({ templates, budget }: Loader, resolve?: Scope['resolve']): Scope {
+/** For values that can refer to nothing, such as those of a tfvars file. */
+function bareScope({ templates, budget }: Loader): Scope {
   return {
     names: new Map(),
-    resolve: resolve ?? ((path) => [new Unknown(path.join('.')), path.length]),
+    resolve: (path) => [new Unknown(path.join('.')), path.length],
     readFile: () => new Unknown('file()'),
     templates,
     budget,

@@ -25,7 +25,7 @@ const SCALARS: Functions = {
   tobool: converting(asFlag),
   tonumber: converting(asNumber),
   tostring: converting(asText),
-  // What we do not hold, we cannot print.
+  // A secret is dropped here, so that no report can print it.
   sensitive: () => new Unknown('a sensitive value'),
   nonsensitive: ([value = null]) => value,
 };

@@ -11,7 +11,7 @@ import {
   Unsettled,
 } from '../../operands.ts';
 import { firstUnknown, isFields, knownPartOf, PartlyKnown, Unknown, type Value } from '../../value.ts';
-import { areEqual, holdTheSame, kindOf, listOf, marked, setOf, unify } from '../conversion.ts';
+import { areEqual, holdTheSame, kindOf, listOf, setOf, unify, withKind } from '../conversion.ts';
 import { calculate } from '../operators.ts';
 import type { Functions } from './signature.ts';
 
@@ -25,27 +25,27 @@ function asSequence(value: Value | undefined): Value[] {
 
 /** Works on the members that the lists surely have. If they may have more, so may the result. */
 function ofKnownMembers(lists: readonly Value[], work: (known: Value[][]) => Value): Value {
-  const doubt = firstUnknown(lists);
+  const uncertainty = firstUnknown(lists);
   const result = work(lists.map(knownPartOf).map((list) => (list instanceof Unknown ? [] : asList(list))));
   const known = knownPartOf(result);
-  return doubt && Array.isArray(known) ? new PartlyKnown(doubt.what, known) : result;
+  return uncertainty && Array.isArray(known) ? new PartlyKnown(uncertainty.what, known) : result;
 }
 
 function flatten(list: Value, budget: Budget): Value {
   const items: Value[] = [];
-  let doubt: Unknown | undefined;
+  let uncertainty: Unknown | undefined;
   const visit = (member: Value): void => {
     const known = knownPartOf(member);
     budget.spend(2);
     // What is unknown may be a list of any length.
-    if (!isFields(known)) doubt ??= firstUnknown([member]);
+    if (!isFields(known)) uncertainty ??= firstUnknown([member]);
     if (known === null) throw new Unsettled('flatten() of a null');
     if (Array.isArray(known)) for (const inner of known) visit(inner);
     else if (!(known instanceof Unknown)) items.push(member);
   };
   asList(knownPartOf(list));
   visit(list);
-  return doubt ? new PartlyKnown(doubt.what, items) : items;
+  return uncertainty ? new PartlyKnown(uncertainty.what, items) : items;
 }
 
 function has(items: readonly Value[], wanted: Value, budget: Budget): boolean {
@@ -68,7 +68,7 @@ function product(args: readonly Value[], budget: Budget): Value {
   const lists = args.map((arg) => listOf(asList(arg), budget));
   budget.spend(lists.reduce((size, { length }) => size * Math.max(1, length), 4 * lists.length));
   const rows = lists.reduce<Value[][]>((made, list) => made.flatMap((row) => list.map((item) => [...row, item])), [[]]);
-  return args.some((arg) => kindOf(arg) === 'set') ? setOf(rows, budget) : marked(rows, 'list');
+  return args.some((arg) => kindOf(arg) === 'set') ? setOf(rows, budget) : withKind(rows, 'list');
 }
 
 function range(args: readonly Value[], budget: Budget): Value {
@@ -78,7 +78,7 @@ function range(args: readonly Value[], budget: Budget): Value {
   const length = Math.ceil((to - from) / step);
   if ((to - from) * step < 0 || length > MAX_RANGE) throw new Mistake();
   budget.spend(length);
-  return marked(
+  return withKind(
     Array.from({ length }, (_, index) => from + index * step),
     'list',
   );
@@ -108,7 +108,10 @@ export const LISTS: Functions = {
     ofKnownMembers(
       [args[0] ?? null, ...asList(knownPartOf(args[0] ?? null)).filter((item) => item instanceof Unknown)],
       ([items = []]) =>
-        marked(items.filter((item) => item !== null && item !== '' && !(item instanceof Unknown)).map(asText), 'list'),
+        withKind(
+          items.filter((item) => item !== null && item !== '' && !(item instanceof Unknown)).map(asText),
+          'list',
+        ),
     ),
   concat: (args, { budget }) =>
     ofKnownMembers(args, (lists) => {
@@ -125,7 +128,7 @@ export const LISTS: Functions = {
     ofKnownMembers(args, ([list = []]) => {
       const kept: Value[] = [];
       for (const item of listOf(list, budget)) if (!has(kept, item, budget)) kept.push(item);
-      return marked(kept, 'list');
+      return withKind(kept, 'list');
     }),
   element([list, index]) {
     const items = asSequence(list);
@@ -149,7 +152,7 @@ export const LISTS: Functions = {
     return asList(list)[0] ?? null;
   },
   range: (args, { budget }) => range(args, budget),
-  reverse: ([list]) => marked(asList(list).toReversed(), kindOf(list) && 'list'),
+  reverse: ([list]) => withKind(asList(list).toReversed(), kindOf(list) && 'list'),
   setintersection: (args, { budget }) => filterSet(args, budget, (inOthers) => inOthers.every(Boolean)),
   setproduct: (args, { budget }) => product(args, budget),
   setsubtract: (args, { budget }) => filterSet(args, budget, (inOthers) => !inOthers.some(Boolean)),
@@ -163,11 +166,11 @@ export const LISTS: Functions = {
   slice([list, from, to]) {
     const [items, start, end] = [asSequence(list), asInteger(from), asInteger(to)];
     if (start < 0 || start > end || end > items.length) throw new Mistake();
-    return marked(items.slice(start, end), kindOf(list));
+    return withKind(items.slice(start, end), kindOf(list));
   },
   sort([list], { budget }) {
     budget.spend(10 * asList(list).length);
-    return marked(asList(list).map(asText).sort(), 'list');
+    return withKind(asList(list).map(asText).sort(), 'list');
   },
   sum([list]) {
     const [first, ...rest] = asList(list).map(asNumber);

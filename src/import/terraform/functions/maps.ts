@@ -1,6 +1,6 @@
 import { asFields, asList, asText, Mistake, orUnknown, settled, Unsettled } from '../../operands.ts';
 import { firstUnknown, knownPartOf, ownField, PartlyKnown, Unknown, type Value } from '../../value.ts';
-import { kindOf, mapOf, marked, sortedKeys, unify } from '../conversion.ts';
+import { kindOf, mapOf, sortedKeys, unify, withKind } from '../conversion.ts';
 import type { Functions } from './signature.ts';
 
 /** `merge({a = 1}, var.unset, {b = 2})` surely has `a` and `b`, but only `b` is sure to keep its value. */
@@ -17,18 +17,18 @@ function merge(args: readonly Value[]): Value {
     if (known !== null && !(known instanceof Unknown))
       for (const [key, value] of Object.entries(asFields(known))) merged.set(key, value);
   }
-  const doubt = firstUnknown(args);
+  const uncertainty = firstUnknown(args);
   const fields = Object.fromEntries(merged);
-  if (doubt) return new PartlyKnown(doubt.what, fields, otherKeys);
+  if (uncertainty) return new PartlyKnown(uncertainty.what, fields, otherKeys);
   const isMap =
     args.every((arg) => kindOf(arg) === 'map') && new Set([...merged.values()].map((v) => typeof v)).size < 2;
-  return marked(fields, isMap ? 'map' : undefined);
+  return withKind(fields, isMap ? 'map' : undefined);
 }
 
 export const MAPS: Functions = {
   keys(args) {
     const [map = null] = args;
-    const keys = marked(sortedKeys(asFields(knownPartOf(map))), kindOf(map) && 'list');
+    const keys = withKind(sortedKeys(asFields(knownPartOf(map))), kindOf(map) && 'list');
     return map instanceof Unknown ? new PartlyKnown(map.what, keys) : keys;
   },
   lookup([map = null, key, usual], { budget, mightFail }) {
@@ -53,13 +53,13 @@ export const MAPS: Functions = {
   values([map = null]) {
     const fields = asFields(knownPartOf(map));
     const values = sortedKeys(fields).map((key) => fields[key] ?? null);
-    return map instanceof Unknown ? new PartlyKnown(map.what, values) : marked(values, kindOf(map) && 'list');
+    return map instanceof Unknown ? new PartlyKnown(map.what, values) : withKind(values, kindOf(map) && 'list');
   },
   zipmap([keys, values]) {
     const [names, items] = [asList(keys).map(settled), asList(values)];
     if (names.includes(null)) throw new Unsettled('a key that is null');
     if (names.length !== items.length || kindOf(values) === 'set') throw new Mistake();
-    return marked(
+    return withKind(
       Object.fromEntries(names.map((name, at) => [asText(name), items[at] ?? null])),
       kindOf(values) && 'map',
     );

@@ -1,7 +1,7 @@
 import { RE2JS } from 're2js';
 import { asInteger, asList, asPlainText, asText, Mistake, settled, Unsettled } from '../../operands.ts';
 import type { Value } from '../../value.ts';
-import { marked } from '../conversion.ts';
+import { withKind } from '../conversion.ts';
 import type { Scope } from '../scope.ts';
 import type { Functions } from './signature.ts';
 
@@ -30,7 +30,7 @@ function formatList([pattern = null, ...args]: readonly Value[], scope: Scope): 
     scope.budget.spendOnText(line.length + args.length);
     return line;
   });
-  return marked(lines, 'list');
+  return withKind(lines, 'list');
 }
 
 function joined(texts: readonly string[], separator: string, { budget }: Scope): string {
@@ -112,14 +112,14 @@ export const TEXT: Functions = {
     return settled(first?.value);
   },
   regexall: ([pattern, text], scope) =>
-    marked(
+    withKind(
       matchesOf(asText(pattern), asText(text), scope).map(({ value }) => value),
       'list',
     ),
   replace,
   split([separator, text], { budget }) {
     budget.spend(asText(text).length);
-    return marked(asText(separator) === '' ? [...asText(text)] : asText(text).split(asText(separator)), 'list');
+    return withKind(asText(separator) === '' ? [...asText(text)] : asText(text).split(asText(separator)), 'list');
   },
   startswith: ([text, start]) => asText(text).startsWith(asText(start)),
   strcontains: ([text, part]) => asText(text).includes(asText(part)),
