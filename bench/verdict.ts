@@ -1,6 +1,6 @@
 import { requestFor, runLocally } from '../src/engine/index.ts';
 import { defaultPolicy, MINUTE_MS } from '../src/rollout/model/policy.ts';
-import type { Defect } from '../src/simulator/group.ts';
+import type { Defect } from '../src/simulator/machine.ts';
 import { EARLY, VirtualClock } from '../src/simulator/virtual-clock.ts';
 import { World } from '../src/simulator/world.ts';
 import { median, type Row, type Settings, upTo } from './row.ts';

@@ -19,14 +19,15 @@ function locate(root: Tree, path: Path): { line: number; path: Path } {
 /** The first few problems as one failure, each with its line. A mistake that many pools inherit is told once. */
 export function refusal(problems: readonly Problem[], root: Tree, file: string): Failure {
   const found = new Map<string, string>();
+  const told = new Set<string>();
   for (const problem of problems) {
     const { line, path } = locate(root, problem.path);
     const key = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`)).join('');
     const pool = problem.path[0] === 'pools' && path[0] !== 'pools' ? ` (for ${String(problem.path[1])})` : '';
     const where = `${file}:${line}: ${key.slice(1, 200).replace(/\p{C}/gu, '?') || 'the file'}`;
-    if (![...found.keys()].some((text) => text.startsWith(where) && text.endsWith(problem.message))) {
-      found.set(`${where}${pool}: ${problem.message}`, problem.wayOut);
-    }
+    const mistake = `${where}: ${problem.message}`;
+    if (!told.has(mistake)) found.set(`${where}${pool}: ${problem.message}`, problem.wayOut);
+    told.add(mistake);
     if (found.size === PROBLEMS_SHOWN) break;
   }
   const lines = [...found].flatMap(([message, wayOut]) => [message, `  ${wayOut}`]);

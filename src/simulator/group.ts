@@ -3,8 +3,6 @@ import { type Departure, type Machine, portOf, type SimImage, shows } from './ma
 import type { Random } from './random.ts';
 import type { Timeline } from './timeline.ts';
 
-export type { Defect } from './machine.ts';
-
 export interface GroupListener {
   changed?(machine: Machine): void;
   leaving?(machine: Machine, why: Departure): void;

@@ -71,6 +71,7 @@ describe('loadConfig', () => {
     [pool('port: 2'), /belongs under health/],
     [pool('batchSoak: 600'), /:4: pools.web.batchSoak: "600".*with its unit/],
     [`defaults:\n  maxSurge: 0%\n${pool()}`, /:2: defaults.maxSurge \(for web\).*both 0/],
+    ['pools: {ab: {}, a: {}}', /pools\.ab: .*pools\.a: /s],
     [pool('poolSoak: 8d'), /7 days/],
     [pool('maxUnavailable: 101%'), /up to 100%/],
     [pool('checkpoints: [{at: 50%, soak: 1m}, {at: 20%, soak: 1m}]'), /checkpoints\[1\]: is out of order/],

@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['starts a workflow when the last command died before it could', 1437622, /resume --all.*crash +after store.write/s],
   ['replaces the dead nodes that an abort left, though they exceed maxUnhealthy', 1369484, /aborted.*past maxNodeAge/s],
   [
     'takes an outage for over once a port answers, whatever the pods do',

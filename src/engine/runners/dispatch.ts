@@ -1,9 +1,12 @@
 import type { Site } from '../../ports/site.ts';
-import { FORMAT, MINUTE_MS, type PoolRecord } from '../../rollout/index.ts';
+import { FORMAT, type PoolRecord, SECOND_MS } from '../../rollout/index.ts';
 import { updateRecord } from '../store/records.ts';
 
-/** An execution is recorded just before it is started. One with no handle after this long never was. */
-const STARTING_MS = MINUTE_MS;
+/**
+ * An execution is recorded just before it is started. One that has no handle after this long is taken for lost. Should it
+ * start after all, it finds a newer generation, and ends.
+ */
+const STARTING_MS = 15 * SECOND_MS;
 
 /** Starts the execution that follows `generation`, unless someone else has. True if this call started it. */
 export async function startExecution(site: Site, generation: number): Promise<boolean> {
