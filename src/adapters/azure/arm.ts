@@ -54,6 +54,7 @@ const inAzuresWords: PipelinePolicy = {
   },
 };
 
+/** Makes a call, and turns what it throws into a `Failure`. A read that goes unanswered is sent once more. */
 export async function attempt<T>(call: Call, send: (options: Options) => Promise<T>): Promise<T> {
   if (call.signal?.aborted) throw new Failure('conflict', `${call.subject}: no time was left to send ${call.action}.`);
   for (let tries = call.signal ? 1 : 2; ; tries -= 1) {

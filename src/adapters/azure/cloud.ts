@@ -15,7 +15,9 @@ import {
   keyVaultClusterSchema,
   scaleSetAddressSchema,
 } from './addresses.ts';
-import { AgentPool } from './agent-pool.ts';
+import { AgentPool } from './aks/agent-pool.ts';
+import { AgentPoolApi } from './aks/api.ts';
+import { nodeImageFeed } from './aks/feed.ts';
 import { Arm } from './arm.ts';
 import { Catalog } from './catalog.ts';
 import { consoleOf } from './console.ts';
@@ -87,7 +89,7 @@ export function azureCloud(options: AzureOptions = {}): Cloud {
     consoleOutput: (_spec, providerId) => consoleOf(arm, providerId),
 
     async imageFeed(spec, follow) {
-      if (spec.kind === 'aks') return new AgentPool(catalog, idOf(spec), spec).feed(follow.minAgeMs);
+      if (spec.kind === 'aks') return nodeImageFeed(new AgentPoolApi(arm, idOf(spec)), follow.minAgeMs);
       const image = parseAs(galleryImageSchema, follow.image, `pools.${spec.name}.follow.image`);
       return galleryFeed(readerOf(spec), image, follow.minAgeMs);
     },

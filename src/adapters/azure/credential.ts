@@ -13,12 +13,12 @@ export function sharedCredential(open: () => Promise<TokenCredential>, now: () =
   return {
     async getToken(scopes, options) {
       const key = String(scopes);
-      const held = tokens.get(key);
-      const token = await held?.catch(() => null);
+      const cached = tokens.get(key);
+      const token = await cached?.catch(() => null);
       // Claims come with a challenge to the token that we hold.
       if (token && !options?.claims && token.expiresOnTimestamp - now() > RENEW_BEFORE_MS) return token;
       credential ??= open();
-      const newer = tokens.get(key) === held ? undefined : tokens.get(key);
+      const newer = tokens.get(key) === cached ? undefined : tokens.get(key);
       const pending = newer ?? credential.then((source) => source.getToken(scopes, options));
       tokens.set(key, pending);
       return pending;

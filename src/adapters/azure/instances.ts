@@ -1,5 +1,4 @@
 import type { InstanceViewStatus, VirtualMachine, VirtualMachineScaleSetVM } from '@azure/arm-compute';
-import * as z from 'zod';
 import type { NodeState, PoolNode } from '../../rollout/model/pool.ts';
 import { type Arm, all } from './arm.ts';
 import { NO_ROOM } from './failures.ts';
@@ -51,7 +50,8 @@ function instanceOf(vm: Listed, set: SetResource): Instance {
   const runs = statuses.some(({ code }) => code === 'PowerState/running');
   const unallocated = !deleting && !runs && NO_ROOM.test(failure?.code ?? '');
   const launchedAt = vm.timeCreated?.getTime();
-  // A Flexible VM has no `latestModelApplied`. Its tag has the profile's time, in whole seconds.
+  // A Flexible VM has no `latestModelApplied`. Its tag has the profile's time, cut to whole seconds, so 999 ms are
+  // added: a VM tagged 10:00:00 is of the profile from 10:00:00.400.
   const tagged = Date.parse(tagOf(vm, 'VirtualMachineProfileTimeCreated') ?? '') + 999 || undefined;
   const era = tagged ?? launchedAt ?? 0;
   const stamp = stampOf(set);
@@ -108,51 +108,6 @@ export function nodeLimitOf(set: SetResource): number {
   if (set.properties.singlePlacementGroup) return 100;
   const { id } = fieldsOf(fieldsOf(set.properties.virtualMachineProfile?.storageProfile).imageReference);
   return /\/Microsoft\.Compute\/images\//i.test(String(id)) ? 600 : 1000;
-}
-
-const primary = z.boolean().optional();
-const interfaceSchema = z.object({
-  properties: z.object({
-    primary,
-    virtualMachine: z.object({ id: z.string() }).nullish(),
-    ipConfigurations: z
-      .array(z.object({ properties: z.object({ primary, privateIPAddress: z.string().optional() }) }))
-      .default([]),
-  }),
-});
-
-/** Private addresses by node id. No list of VMs has them, so the interfaces are listed whenever a VM is new to us. */
-export class Addresses {
-  readonly #arm: Arm;
-  #known = new Map<string, string>();
-
-  constructor(arm: Arm) {
-    this.#arm = arm;
-  }
-
-  async of(set: SetResource, instances: readonly Instance[]): Promise<ReadonlyMap<string, string>> {
-    if (instances.every(({ node }) => node.state !== 'running' || this.#known.has(node.id))) return this.#known;
-    const { subscription, group } = parseId(set.id);
-    const network = 'Microsoft.Network/networkInterfaces';
-    const [action, path] = isFlexible(set)
-      ? [network, `/subscriptions/${subscription}/resourceGroups/${group}/providers/${network}?api-version=2024-05-01`]
-      : [`${SETS}/networkInterfaces`, `${set.id}/networkInterfaces?api-version=2018-10-01`];
-    const call = { subject: subjectOf(set.id), action: `${action}/read` };
-    const byVm = new Map<string, string>();
-    for (const { properties: card } of await this.#arm.list(call, path, interfaceSchema)) {
-      const own = card.ipConfigurations.find(({ properties }) => properties.primary) ?? card.ipConfigurations[0];
-      const address = own?.properties.privateIPAddress;
-      const vm = card.virtualMachine?.id.toLowerCase();
-      if (vm && address && (card.primary || !byVm.has(vm))) byVm.set(vm, address);
-    }
-    this.#known = new Map(
-      instances.flatMap(({ node, resourceId }) => {
-        const address = byVm.get(resourceId.toLowerCase());
-        return address ? [[node.id, address]] : [];
-      }),
-    );
-    return this.#known;
-  }
 }
 
 /**

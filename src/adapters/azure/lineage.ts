@@ -53,7 +53,8 @@ export function lineage(
 
     const fitting = known.filter(fits);
     const origin = fitting.find(({ since }) => since <= instance.era) ?? fitting.at(-1);
-    // With nothing saved, the way back is to undo what can be seen. The health of a new node then judges it.
+    // No saved revision fits, so we take the present model with this VM's image and size. A rollback can launch that,
+    // and the gates then show whether it works.
     if (!origin && !fits(present)) return variant(image, size, 'inferred');
     // A profile's time also moves with updates that leave it as it is.
     if (instance.byTimeAlone && origin && origin.since <= instance.era) return origin.revision;

@@ -6,7 +6,7 @@ export interface Link {
   readonly action: string;
 }
 
-/** By the type of the resource. The rest is the action's own end. */
+/** A resource type, and what follows it in the action's name, as in `Microsoft.Compute/images/read`. */
 const ACTIONS = [
   ['Microsoft.Compute/diskEncryptionSets', 'read'],
   ['Microsoft.Compute/galleries/images', 'read'],

@@ -9,7 +9,7 @@ import {
   keyVaultClusterSchema,
   scaleSetAddressSchema,
 } from './addresses.ts';
-import { agentPoolRefusals } from './agent-pool-settings.ts';
+import { agentPoolRefusals } from './aks/settings.ts';
 import { rollingRefusals } from './rolling-settings.ts';
 
 const azureType = z.string().regex(/^Microsoft\./i);

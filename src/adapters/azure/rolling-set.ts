@@ -2,30 +2,21 @@ import type { RollingUpgradeStatusInfo } from '@azure/arm-compute';
 import type { PoolSpec } from '../../ports/cloud.ts';
 import { Failure, unless } from '../../ports/failure.ts';
 import type { Attempt, Difference, Operation, ProviderUpgrade } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/model/json.ts';
 import type { Policy } from '../../rollout/model/policy.ts';
 import type { PoolView, Revision, UpgradeView } from '../../rollout/model/pool.ts';
-import type { Memory, Question } from '../../rollout/model/question.ts';
+import type { Question } from '../../rollout/model/question.ts';
 import { ownerConflict } from './conflicts.ts';
-import { extensionsWatching, extensionTarget, hasBalancerProbe, policyTarget } from './health-source.ts';
+import { extensionTarget, hasBalancerProbe, policyTarget } from './health-source.ts';
 import { parseId } from './ids.ts';
 import { floats } from './image-reference.ts';
 import { listInstances, nodeLimitOf, reimageable } from './instances.ts';
-import { fieldsOf, imageOf, type Model, modelOf, patchFor, profileFor, withExtensions } from './model.ts';
+import { imageOf, type Model, modelOf } from './model.ts';
 import { lackedForSet } from './permissions.ts';
 import { pinnedModel, sourceOf } from './revisions.ts';
-import { isSameSetting, repairPolicyOf, rollingPolicyOf } from './rolling-settings.ts';
+import { rollingPatch } from './rolling-patch.ts';
+import { SetPool } from './set-pool.ts';
 import { launchErrorsOf, SET_TRAITS, type SetReader } from './set-reader.ts';
-import {
-  type Fields,
-  isFlexible,
-  overprovisions,
-  patchSet,
-  SETS,
-  type SetResource,
-  stampOf,
-  subjectOf,
-} from './set-resource.ts';
+import { isFlexible, patchSet, SETS, type SetResource, stampOf } from './set-resource.ts';
 
 const CANCEL = `${SETS}/rollingUpgrades/action`;
 const START = `${SETS}/osRollingUpgrade/action`;
@@ -68,27 +59,20 @@ function progressOf(
 }
 
 /** A scale set whose nodes Azure replaces, in Rolling mode. */
-export class RollingSet implements ProviderUpgrade {
+export class RollingSet extends SetPool implements ProviderUpgrade {
   readonly kind = 'provider';
-  readonly #reader: SetReader;
   readonly #spec: PoolSpec;
-  readonly #subject: string;
 
   constructor(reader: SetReader, spec: PoolSpec) {
-    this.#reader = reader;
+    super(reader);
     this.#spec = spec;
-    this.#subject = subjectOf(reader.id);
   }
 
-  head = (memory: Memory) => this.#reader.head(memory);
-  resolve = (definition: Json) => this.#reader.resolve(definition);
-  find = (reference: string) => this.#reader.find(reference);
-  obstacle = (revision: Revision) => this.#reader.obstacle(revision);
-  lacks = async () => lackedForSet(this.#reader.arm, await this.#reader.read(), [`${SETS}/write`, CANCEL, START]);
+  lacks = async () => lackedForSet(this.reader.arm, await this.reader.read(), [`${SETS}/write`, CANCEL, START]);
 
   async observe(question: Question): Promise<PoolView> {
     const status = await this.#status();
-    const { set, instances, view } = await this.#reader.look(question);
+    const { set, instances, view } = await this.reader.look(question);
     // An upgrade to a new latest version leaves the model, and its time, as they were.
     const since = Math.max(stampOf(set) ?? 0, status?.runningStatus?.startTime?.getTime() ?? 0);
     const watched = extensionTarget(set.properties.virtualMachineProfile) === policyTarget(this.#spec.policy.health);
@@ -126,11 +110,11 @@ export class RollingSet implements ProviderUpgrade {
     const { patch, differences } = this.#change(set, modelOf(set), this.#spec.policy, !drifted);
     if (differences.length === 0) return undefined;
     if (drifted && set.properties.upgradePolicy.mode !== 'Manual') {
-      throw new Failure('refused', `${this.#subject} has outdated nodes, and any write would set its upgrade going.`, {
+      throw new Failure('refused', `${this.subject} has outdated nodes, and any write would set its upgrade going.`, {
         wayOut: `Run noderoll start ${this.#spec.name}, which writes the settings too, or apply again when it is up to date.`,
       });
     }
-    await patchSet(this.#reader.arm, set, patch, signal);
+    await patchSet(this.reader.arm, set, patch, signal);
     return undefined;
   }
 
@@ -142,12 +126,12 @@ export class RollingSet implements ProviderUpgrade {
       floats(imageOf(source.model)) && !isFlexible(set) && (await this.resolve(source.model)).id === to.id;
     const { patch, changes } = this.#change(set, keepsFloating ? source.model : pinnedModel(source), policy, true);
     if (changes || !keepsFloating || (await this.#hasDrift(set))) {
-      await patchSet(this.#reader.arm, set, patch, signal);
+      await patchSet(this.reader.arm, set, patch, signal);
       return undefined;
     }
     // A new latest version leaves the model as it is, so no write of the model would start anything.
     const { subscription, group, name } = parseId(set.id);
-    await this.#reader.arm.compute(subscription, { subject: this.#subject, action: START, signal }, (client, options) =>
+    await this.reader.arm.compute(subscription, { subject: this.subject, action: START, signal }, (client, options) =>
       client.virtualMachineScaleSetRollingUpgrades.startOSUpgrade(group, name, options).submitted(),
     );
     return undefined;
@@ -155,28 +139,26 @@ export class RollingSet implements ProviderUpgrade {
 
   async revert(to: Revision, policy: Policy, { signal }: Attempt): Promise<Operation> {
     const set = await this.#atRest();
-    await patchSet(this.#reader.arm, set, this.#change(set, pinnedModel(sourceOf(to)), policy, true).patch, signal);
+    await patchSet(this.reader.arm, set, this.#change(set, pinnedModel(sourceOf(to)), policy, true).patch, signal);
     return undefined;
   }
 
   async cancel({ signal }: Attempt): Promise<Operation> {
-    const { subscription, group, name } = parseId(this.#reader.id);
-    await this.#reader.arm.compute(
-      subscription,
-      { subject: this.#subject, action: CANCEL, signal },
-      (client, options) => client.virtualMachineScaleSetRollingUpgrades.cancel(group, name, options).submitted(),
+    const { subscription, group, name } = parseId(this.reader.id);
+    await this.reader.arm.compute(subscription, { subject: this.subject, action: CANCEL, signal }, (client, options) =>
+      client.virtualMachineScaleSetRollingUpgrades.cancel(group, name, options).submitted(),
     );
     return undefined;
   }
 
   complete(): Promise<Operation> {
-    return Promise.reject(new Failure('invalid', `${this.#subject} has no soak of its own to end.`));
+    return Promise.reject(new Failure('invalid', `${this.subject} has no soak of its own to end.`));
   }
 
   #status(): Promise<RollingUpgradeStatusInfo | undefined> {
-    const { subscription, group, name } = parseId(this.#reader.id);
-    const call = { subject: this.#subject, action: `${SETS}/rollingUpgrades/read` };
-    return this.#reader.arm
+    const { subscription, group, name } = parseId(this.reader.id);
+    const call = { subject: this.subject, action: `${SETS}/rollingUpgrades/read` };
+    return this.reader.arm
       .compute(subscription, call, (client, options) =>
         client.virtualMachineScaleSetRollingUpgrades.getLatest(group, name, options),
       )
@@ -184,7 +166,7 @@ export class RollingSet implements ProviderUpgrade {
   }
 
   async #owned(): Promise<SetResource> {
-    const set = await this.#reader.read();
+    const set = await this.reader.read();
     const conflict = ownerConflict(set);
     if (conflict) throw new Failure('refused', conflict);
     return set;
@@ -192,50 +174,15 @@ export class RollingSet implements ProviderUpgrade {
 
   async #atRest(): Promise<SetResource> {
     if ((await this.#status())?.runningStatus?.code !== 'RollingForward') return this.#owned();
-    throw new Failure('conflict', `${this.#subject} is in a rolling upgrade already.`);
+    throw new Failure('conflict', `${this.subject} is in a rolling upgrade already.`);
   }
 
   async #hasDrift(set: SetResource): Promise<boolean> {
-    const instances = await listInstances(this.#reader.arm, set);
+    const instances = await listInstances(this.reader.arm, set);
     return instances.some(({ node, current }) => !current && node.state !== 'leaving');
   }
 
-  /** The PATCH that gives the set a model and the policy's settings. Without `rolls`, its mode stays. */
   #change(set: SetResource, model: Model, policy: Policy, rolls: boolean) {
-    const { upgradePolicy, automaticRepairsPolicy } = set.properties;
-    const differences: Difference[] = [];
-    const compare = (prefix: string, present: Record<string, unknown> | undefined, wanted: Fields): void => {
-      for (const [key, shouldBe] of Object.entries(wanted)) {
-        const is = present?.[key];
-        if (isSameSetting(is, shouldBe)) continue;
-        differences.push({ setting: prefix + key, is: String(is ?? 'not set'), shouldBe: String(shouldBe) });
-      }
-    };
-    const pool = { policy, written: this.#spec.written };
-    const mode = rolls ? 'Rolling' : upgradePolicy.mode;
-    const rolling = rollingPolicyOf(pool);
-    const repair = repairPolicyOf(pool);
-    // Azure takes a surge only without overprovisioning.
-    const spares: Fields = rolling.maxSurge && overprovisions(set) ? { overprovision: false } : {};
-    compare('upgradePolicy.', upgradePolicy, { mode });
-    compare('rollingUpgradePolicy.', upgradePolicy.rollingUpgradePolicy, rolling);
-    compare('automaticRepairsPolicy.', automaticRepairsPolicy, repair);
-    compare('', { overprovision: overprovisions(set) }, spares);
-
-    let profile = profileFor(set, model);
-    const [is = 'none', shouldBe] = [extensionTarget(profile), policyTarget(policy.health)];
-    if (!hasBalancerProbe(profile) && is !== shouldBe) {
-      differences.push({ setting: 'Application Health extension (Azure rolls it out to every VM)', is, shouldBe });
-      profile = withExtensions(profile, extensionsWatching(profile, policy.health));
-    }
-    const modelPatch = patchFor(set, model, profile);
-    const properties = {
-      ...fieldsOf(modelPatch.properties),
-      ...spares,
-      upgradePolicy: { mode, rollingUpgradePolicy: { ...upgradePolicy.rollingUpgradePolicy, ...rolling } },
-      ...(Object.keys(repair).length > 0 && { automaticRepairsPolicy: repair }),
-    };
-    const changes = differences.length > 0 || Object.keys(modelPatch).length > 0;
-    return { patch: { ...modelPatch, properties }, differences, changes };
+    return rollingPatch(set, model, { policy, written: this.#spec.written }, rolls);
   }
 }

@@ -77,12 +77,3 @@ export function repairPolicyOf({ policy, written }: Written): Record<string, str
     ...(grace && { gracePeriod: `PT${grace.gracePeriodMs / MINUTE_MS}M` }),
   };
 }
-
-/** `PT2M30S` is `PT150S`. */
-export function isSameSetting(is: unknown, shouldBe: unknown): boolean {
-  const normal = (value: unknown): unknown => {
-    const [duration, ...parts] = /^PT(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?$/.exec(String(value)) ?? [];
-    return duration ? parts.reduce((sum, part) => sum * 60 + Number(part ?? 0), 0) : (value ?? false);
-  };
-  return normal(is) === normal(shouldBe);
-}

@@ -8,9 +8,11 @@ import type { Catalog } from './catalog.ts';
 import { parseId, sameId } from './ids.ts';
 import { floats, type ImageName, labelOf, nameOf } from './image-reference.ts';
 import type { Images } from './images.ts';
-import { Addresses, type Instance, listInstances, zonesOf } from './instances.ts';
+import { type Instance, listInstances, zonesOf } from './instances.ts';
 import { lineage } from './lineage.ts';
-import { imageOf, type Model, modelObstacle, modelOf, parseModel, profileFor, withImage } from './model.ts';
+import { imageOf, type Model, modelOf, parseModel, withImage } from './model.ts';
+import { modelObstacle, profileFor } from './model-patch.ts';
+import { PrivateAddresses } from './private-addresses.ts';
 import { exactImage, hashOf, pinnedModel, revisionOf, sourceOf, sourceSchema } from './revisions.ts';
 import { readSet, type SetResource, stampOf } from './set-resource.ts';
 
@@ -43,7 +45,7 @@ export class SetReader {
   readonly images: Images;
   readonly autoscale: Autoscale;
   readonly #catalog: Catalog;
-  readonly #addresses: Addresses;
+  readonly #addresses: PrivateAddresses;
   readonly #now: () => number;
   /** For what never changes, or hardly matters: its region, and its ambient parts. */
   #last: SetResource | undefined;
@@ -55,7 +57,7 @@ export class SetReader {
     this.id = id;
     this.images = catalog.images(parseId(id).subscription);
     this.autoscale = new Autoscale(arm, id, now);
-    this.#addresses = new Addresses(arm);
+    this.#addresses = new PrivateAddresses(arm);
     this.#now = now;
   }
 
@@ -76,8 +78,8 @@ export class SetReader {
   }
 
   /**
-   * A list of scale sets lacks their user data. If a listed profile has the time of one that we have saved, it has that
-   * one's user data too. That is trusted only as far as it gives the saved revision: any news is read from the set itself.
+   * A sweep takes many sets from one list, which lacks their user data. If a listed profile has the time of a saved
+   * revision, we fill in that revision's user data. Unless this gives a revision that we know, the set itself is read.
    */
   async head({ revisions }: Memory): Promise<PoolHead> {
     const listed = await this.#catalog.listedSet(this.id);
@@ -100,7 +102,7 @@ export class SetReader {
     return { target: (await this.#launches(set, definition, stampOf(set) ?? 0)).target, definition };
   }
 
-  /** What a view is made of. The set is read before its VMs, so a VM is never older news than its model. */
+  /** What a view is made of. The set is read first, so what we know of a VM is at least as recent as the model. */
   async look(memory: Memory) {
     const set = await this.read();
     const definition = modelOf(set);

@@ -27,7 +27,7 @@ export class FunctionApp implements Workflow {
   readonly #arm: Arm;
   readonly #id: string;
   readonly #subject: string;
-  #door: { host: string; key: string } | undefined;
+  #endpoint: { host: string; key: string } | undefined;
 
   constructor(arm: Arm, id: string) {
     this.#arm = arm;
@@ -71,8 +71,8 @@ export class FunctionApp implements Workflow {
   }
 
   async #send(method: 'GET' | 'POST', name: string, body?: string): Promise<unknown> {
-    const { host, key } = this.#door ?? (await this.#open());
-    this.#door = { host, key };
+    const { host, key } = this.#endpoint ?? (await this.#open());
+    this.#endpoint = { host, key };
     const sdk = await import('./sdk/http.ts');
     const call = { subject: this.#subject, action: `${method} /api/${HTTP_FUNCTION}` };
     const pipeline = sdk.createPipelineFromOptions({
@@ -91,7 +91,7 @@ export class FunctionApp implements Workflow {
       const { status, bodyAsText } = await pipeline.sendRequest(sdk.createDefaultHttpClient(), request);
       if (status < 300) return JSON.parse(bodyAsText ?? '');
       // The key may have been renewed.
-      this.#door = undefined;
+      this.#endpoint = undefined;
       throw refused({ status, code: `HTTP ${status}`, message: bodyAsText ?? '' }, call);
     });
   }

@@ -5,11 +5,11 @@ import {
   keyVaultClusterSchema,
   scaleSetAddressSchema,
 } from '../../adapters/azure/addresses.ts';
+import { findScaleSet } from '../../adapters/azure/aks/api.ts';
 import type { Arm } from '../../adapters/azure/arm.ts';
-import { agentPoolOf } from '../../adapters/azure/conflicts.ts';
-import { parentOf, parseId, sameId } from '../../adapters/azure/ids.ts';
+import { parentOf, parseId } from '../../adapters/azure/ids.ts';
 import { linksOf } from '../../adapters/azure/links.ts';
-import { listSets, readSet, type SetResource } from '../../adapters/azure/set-resource.ts';
+import { readSet, type SetResource } from '../../adapters/azure/set-resource.ts';
 import type { PoolConfig } from '../../config/config.ts';
 import { cannotDeploy } from '../deployment.ts';
 
@@ -40,13 +40,8 @@ async function readCluster(arm: Arm, id: string): Promise<NonNullable<AzurePool[
 
 async function setOf(arm: Arm, pool: PoolConfig, id: string): Promise<SetResource> {
   if (pool.kind !== 'aks') return readSet(arm, id);
-  const {
-    subscription,
-    children: [name = ''],
-  } = parseId(id);
   const { nodeResourceGroup } = await readCluster(arm, parentOf(id));
-  const sets = await listSets(arm, `/subscriptions/${subscription}/resourceGroups/${nodeResourceGroup}`);
-  const set = sets.find((one) => sameId(agentPoolOf(one), name));
+  const set = await findScaleSet(arm, id, nodeResourceGroup);
   if (set) return set;
   throw cannotDeploy(
     pool,

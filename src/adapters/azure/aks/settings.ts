@@ -1,7 +1,7 @@
-import type { PoolSpec } from '../../ports/cloud.ts';
-import { isZero } from '../../rollout/model/amount.ts';
-import { MINUTE_MS } from '../../rollout/model/policy.ts';
-import { type KeyRefusal, unsupported } from '../refusals.ts';
+import type { PoolSpec } from '../../../ports/cloud.ts';
+import { isZero } from '../../../rollout/model/amount.ts';
+import { MINUTE_MS } from '../../../rollout/model/policy.ts';
+import { type KeyRefusal, unsupported } from '../../refusals.ts';
 
 // A policy in the words of an AKS agent pool. A key that is not written leaves AKS's setting alone.
 

@@ -1,10 +1,11 @@
 import * as z from 'zod';
-import type { Json } from '../../rollout/model/json.ts';
-import type { Revision } from '../../rollout/model/pool.ts';
-import { parseAs } from './failures.ts';
-import type { Instance } from './instances.ts';
-import { hashOf } from './revisions.ts';
-import { tagOf } from './set-resource.ts';
+import type { Json } from '../../../rollout/model/json.ts';
+import type { Revision } from '../../../rollout/model/pool.ts';
+import type { PoolProfile } from '../catalog.ts';
+import { parseAs } from '../failures.ts';
+import type { Instance } from '../instances.ts';
+import { hashOf } from '../revisions.ts';
+import { tagOf } from '../set-resource.ts';
 
 /** What an AKS node is built from: all that an upgrade changes, and all that a rollback restores. */
 const versionsSchema = z.object({ kubernetes: z.string(), image: z.string() });
@@ -12,6 +13,18 @@ export type Versions = z.infer<typeof versionsSchema>;
 
 export function parseVersions(saved: Json): Versions {
   return parseAs(versionsSchema, saved, "The agent pool's saved versions");
+}
+
+/** The `SecurityPatch` channel may add the date of its patches to an image's name. The VMs keep their image. */
+const PATCH_DATE = /-\d{4}\.\d\d\.\d\d$/;
+
+/** `orchestratorVersion` may be a minor version alone, and `currentOrchestratorVersion` may lag behind an upgrade. */
+export function versionsOf(pool: PoolProfile): Versions {
+  const { orchestratorVersion: asked = '', currentOrchestratorVersion: current = '', nodeImageVersion = '' } = pool;
+  return {
+    kubernetes: !asked || current.startsWith(`${asked}.`) ? current : asked,
+    image: nodeImageVersion.replace(PATCH_DATE, ''),
+  };
 }
 
 export function revisionAt({ kubernetes, image }: Versions): Revision {

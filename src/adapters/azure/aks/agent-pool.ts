@@ -1,48 +1,35 @@
 import type { ManagedCluster, AgentPool as Resource } from '@azure/arm-containerservice';
-import type { PoolSpec } from '../../ports/cloud.ts';
-import { asPoolGone, Failure, unless } from '../../ports/failure.ts';
-import type { Attempt, Difference, ImageFeed, Operation, ProviderUpgrade } from '../../ports/pool.ts';
-import type { Json } from '../../rollout/model/json.ts';
-import type { Policy } from '../../rollout/model/policy.ts';
-import type { PoolHead, PoolView, Revision, UpgradeView } from '../../rollout/model/pool.ts';
-import type { Question } from '../../rollout/model/question.ts';
-import { upgradeSettingsOf } from './agent-pool-settings.ts';
-import type { Arm } from './arm.ts';
-import type { Catalog } from './catalog.ts';
-import { agentPoolOf } from './conflicts.ts';
-import { parseId, type ResourceId, sameId } from './ids.ts';
-import { byVersion } from './image-reference.ts';
-import { Addresses, listInstances, reimageable, zonesOf } from './instances.ts';
-import { buildOf, builtAt, parseVersions, revisionAt, type Versions, versionsRunBy } from './node-versions.ts';
-import { lackedOn } from './permissions.ts';
-import { launchErrorsOf, SET_TRAITS } from './set-reader.ts';
-import { listSets, readSet, type SetResource, stampOf } from './set-resource.ts';
+import type { PoolSpec } from '../../../ports/cloud.ts';
+import { Failure } from '../../../ports/failure.ts';
+import type { Attempt, Difference, Operation, ProviderUpgrade } from '../../../ports/pool.ts';
+import type { Json } from '../../../rollout/model/json.ts';
+import type { Policy } from '../../../rollout/model/policy.ts';
+import type { PoolHead, PoolView, Revision, UpgradeView } from '../../../rollout/model/pool.ts';
+import type { Question } from '../../../rollout/model/question.ts';
+import type { Catalog } from '../catalog.ts';
+import { byVersion } from '../image-reference.ts';
+import { listInstances, reimageable, zonesOf } from '../instances.ts';
+import { lackedOn } from '../permissions.ts';
+import { PrivateAddresses } from '../private-addresses.ts';
+import { launchErrorsOf, SET_TRAITS } from '../set-reader.ts';
+import { stampOf } from '../set-resource.ts';
+import { AGENT_POOL_WRITES, AgentPoolApi } from './api.ts';
+import { parseVersions, revisionAt, versionsOf, versionsRunBy } from './node-versions.ts';
+import { upgradeSettingsOf } from './settings.ts';
 
-const CLUSTERS = 'Microsoft.ContainerService/managedClusters';
-const POOLS = `${CLUSTERS}/agentPools`;
-const WRITES = [`${POOLS}/write`, `${POOLS}/upgradeNodeImageVersion/action`, `${POOLS}/abort/action`] as const;
 /** AKS and its autoscaler read the scale set out of the same allowance. */
 const EVERY_MS = 15_000;
 
-/** The `SecurityPatch` channel may add the date of its patches to an image's name. The VMs keep their image. */
-const PATCH_DATE = /-\d{4}\.\d\d\.\d\d$/;
-
-/** Under these channels the earlier versions may not come back, and the PUT that asks for them resumes the upgrade. */
+/**
+ * Why the cluster's auto-upgrade channels rule out a rollback. Under such a channel AKS may not restore the earlier
+ * versions, and the PUT that asks for them would then resume the upgrade that we stopped.
+ */
 function channelObstacle({ autoUpgradeProfile }: ManagedCluster): string | undefined {
   const { upgradeChannel = 'none', nodeOSUpgradeChannel: os = 'None' } = autoUpgradeProfile ?? {};
   if (upgradeChannel !== 'none')
     return `AKS rolls back only with auto-upgrade off, and the cluster's channel is ${upgradeChannel}`;
   if (os === 'None' || os === 'Unmanaged') return undefined;
   return `AKS may not bring back a node image under the node OS channel ${os}; with None or Unmanaged it does`;
-}
-
-/** `orchestratorVersion` may be a minor version alone, and `currentOrchestratorVersion` may lag behind an upgrade. */
-function versionsOf(pool: Resource): Versions {
-  const { orchestratorVersion: asked = '', currentOrchestratorVersion: current = '', nodeImageVersion = '' } = pool;
-  return {
-    kubernetes: !asked || current.startsWith(`${asked}.`) ? current : asked,
-    image: nodeImageVersion.replace(PATCH_DATE, ''),
-  };
 }
 
 function stateOf({ provisioningState: state = '' }: Resource): UpgradeView['state'] | 'busy' {
@@ -63,39 +50,33 @@ function weaknessesOf({ upgradeSettings }: Resource): string[] {
 /** An AKS agent pool. AKS replaces its nodes; its scale set is only read. */
 export class AgentPool implements ProviderUpgrade {
   readonly kind = 'provider';
-  readonly #arm: Arm;
   readonly #catalog: Catalog;
-  readonly #id: ResourceId;
-  readonly #names: [group: string, cluster: string, pool: string];
+  readonly #api: AgentPoolApi;
   readonly #spec: PoolSpec;
   readonly #subject: string;
-  readonly #addresses: Addresses;
-  #setId: string | undefined;
+  readonly #addresses: PrivateAddresses;
 
   constructor(catalog: Catalog, id: string, spec: PoolSpec) {
-    const { arm } = catalog;
     this.#catalog = catalog;
-    this.#arm = arm;
-    this.#id = parseId(id);
-    this.#names = [this.#id.group, this.#id.name, this.#id.children[0] ?? ''];
+    this.#api = new AgentPoolApi(catalog.arm, id);
     this.#spec = spec;
-    this.#subject = `agent pool ${this.#id.name}/${this.#names[2]}`;
-    this.#addresses = new Addresses(arm);
+    this.#subject = this.#api.subject;
+    this.#addresses = new PrivateAddresses(catalog.arm);
   }
 
-  lacks = () => lackedOn(this.#arm, this.#id.id, WRITES);
+  lacks = () => lackedOn(this.#catalog.arm, this.#api.id, AGENT_POOL_WRITES);
   resolve = async (definition: Json) => revisionAt(parseVersions(definition));
 
   async head(): Promise<PoolHead> {
-    const listed = await this.#catalog.listedAgentPool(this.#id.id);
-    const definition = versionsOf(listed?.nodeImageVersion ? listed : await this.#read());
+    const listed = await this.#catalog.listedAgentPool(this.#api.id);
+    const definition = versionsOf(listed?.nodeImageVersion ? listed : await this.#api.read());
     return { target: revisionAt(definition), definition };
   }
 
   async observe({ revisions: saved }: Question): Promise<PoolView> {
-    const pool = await this.#read();
-    const set = await this.#scaleSet();
-    const instances = await listInstances(this.#arm, set);
+    const pool = await this.#api.read();
+    const set = await this.#api.scaleSet();
+    const instances = await listInstances(this.#catalog.arm, set);
     const addresses = await this.#addresses.of(set, instances);
     const definition = versionsOf(pool);
     const target = revisionAt(definition);
@@ -131,7 +112,7 @@ export class AgentPool implements ProviderUpgrade {
 
   /** `latest`, a node image, or a Kubernetes version. A new version comes with the latest image. */
   async find(reference: string): Promise<Revision> {
-    const [pool, { upgrades = [], latestNodeImageVersion }] = await Promise.all([this.#read(), this.#offers()]);
+    const [pool, { upgrades = [], latestNodeImageVersion }] = await Promise.all([this.#api.read(), this.#api.offers()]);
     const own = versionsOf(pool);
     const image = latestNodeImageVersion ?? own.image;
     if (reference === 'latest' || reference === image) return revisionAt({ ...own, image });
@@ -145,7 +126,7 @@ export class AgentPool implements ProviderUpgrade {
   }
 
   async obstacle(revision: Revision): Promise<string | undefined> {
-    const [pool, cluster, offers] = await Promise.all([this.#read(), this.#cluster(), this.#offers()]);
+    const [pool, cluster, offers] = await Promise.all([this.#api.read(), this.#api.cluster(), this.#api.offers()]);
     const channel = channelObstacle(cluster);
     if (channel) return channel;
     // The versions that an upgrade leaves are listed only once it has ended.
@@ -158,11 +139,11 @@ export class AgentPool implements ProviderUpgrade {
   }
 
   async differences(): Promise<Difference[]> {
-    return this.#differences(await this.#read(), this.#spec.policy);
+    return this.#differences(await this.#api.read(), this.#spec.policy);
   }
 
   async configure(attempt: Attempt): Promise<Operation> {
-    const pool = await this.#read();
+    const pool = await this.#api.read();
     if (this.#differences(pool, this.#spec.policy).length === 0) return undefined;
     if (stateOf(pool) === 'idle') return this.#put(pool, this.#spec.policy, {}, attempt);
     // Any PUT resumes an upgrade that was stopped.
@@ -183,7 +164,7 @@ export class AgentPool implements ProviderUpgrade {
     // An image upgrade carries no settings, so they go first and the engine asks again.
     const resumes = wanted.image === own.image && stateOf(pool) === 'stopped';
     if (resumes || this.#differences(pool, policy).length > 0) return this.#put(pool, policy, {}, attempt);
-    const { latestNodeImageVersion: latest } = await this.#offers();
+    const { latestNodeImageVersion: latest } = await this.#api.offers();
     if (latest !== wanted.image) {
       throw new Failure(
         'invalid',
@@ -193,14 +174,12 @@ export class AgentPool implements ProviderUpgrade {
         },
       );
     }
-    await this.#arm.aks(this.#id.subscription, this.#call(WRITES[1], attempt), (sdk, context, options) =>
-      sdk.upgradeNodeImageVersion(context, ...this.#names, options).submitted(),
-    );
+    await this.#api.upgradeImage(attempt);
     return undefined;
   }
 
   async revert(to: Revision, policy: Policy, attempt: Attempt): Promise<Operation> {
-    const channel = channelObstacle(await this.#cluster());
+    const channel = channelObstacle(await this.#api.cluster());
     if (channel) {
       throw new Failure('refused', `The ${this.#subject} was not rolled back: ${channel}.`, {
         wayOut: `Change the channel, and run: noderoll resume ${this.#spec.name}`,
@@ -216,9 +195,7 @@ export class AgentPool implements ProviderUpgrade {
   }
 
   async cancel(attempt: Attempt): Promise<Operation> {
-    await this.#arm.aks(this.#id.subscription, this.#call(WRITES[2], attempt), (sdk, context, options) =>
-      sdk.abortLatestOperation(context, ...this.#names, options).submitted(),
-    );
+    await this.#api.abort(attempt);
     return undefined;
   }
 
@@ -226,62 +203,8 @@ export class AgentPool implements ProviderUpgrade {
     return Promise.reject(new Failure('invalid', `The ${this.#subject} has no soak of its own to end.`));
   }
 
-  /** AKS's latest node image. Its age is that of its build. */
-  feed(minAgeMs: number): ImageFeed {
-    return {
-      minAgeMs,
-      newest: async (madeBy, { image: own = '' }) => {
-        const { latestNodeImageVersion: id = own } = await this.#offers();
-        const createdAt = builtAt(id) ?? 0;
-        return byVersion(buildOf(id), buildOf(own)) > 0 && createdAt <= madeBy ? { id, createdAt } : undefined;
-      },
-      derive: async (definition, { id }) => ({ ...parseVersions(definition), image: id }),
-    };
-  }
-
-  #call(action: string, attempt?: Attempt) {
-    return { subject: this.#subject, action, ...(attempt && { signal: attempt.signal }) };
-  }
-
-  #read(): Promise<Resource> {
-    return this.#arm
-      .aks(this.#id.subscription, this.#call(`${POOLS}/read`), (sdk, context, options) =>
-        sdk.getAgentPool(context, ...this.#names, options),
-      )
-      .catch(asPoolGone);
-  }
-
-  #offers() {
-    return this.#arm.aks(this.#id.subscription, this.#call(`${POOLS}/upgradeProfiles/read`), (sdk, context, options) =>
-      sdk.getUpgradeProfile(context, ...this.#names, options),
-    );
-  }
-
-  #cluster() {
-    return this.#arm.aks(this.#id.subscription, this.#call(`${CLUSTERS}/read`), (sdk, context, options) =>
-      sdk.getCluster(context, this.#id.group, this.#id.name, options),
-    );
-  }
-
-  async #scaleSet(): Promise<SetResource> {
-    const known = this.#setId && (await readSet(this.#arm, this.#setId).catch(unless('missing')));
-    if (known) return known;
-    const { nodeResourceGroup } = await this.#cluster();
-    const sets = await listSets(
-      this.#arm,
-      `/subscriptions/${this.#id.subscription}/resourceGroups/${nodeResourceGroup}`,
-    );
-    const set = sets.find((one) => sameId(agentPoolOf(one), this.#names[2]));
-    this.#setId = set?.id;
-    if (set) return set;
-    throw new Failure('invalid', `The ${this.#subject} has no scale set in ${nodeResourceGroup} that we can see.`, {
-      wayOut:
-        'Give this identity the role on that resource group too. Pools of type VirtualMachines are not supported.',
-    });
-  }
-
   async #atRest(): Promise<Resource> {
-    const pool = await this.#read();
+    const pool = await this.#api.read();
     if (stateOf(pool) === 'idle' || stateOf(pool) === 'stopped') return pool;
     throw new Failure('conflict', `The ${this.#subject} is in another operation: ${pool.provisioningState}.`);
   }
@@ -305,15 +228,14 @@ export class AgentPool implements ProviderUpgrade {
   async #put(pool: Resource, policy: Policy, change: Resource, attempt: Attempt): Promise<Operation> {
     const body: Resource = {
       ...pool,
-      // The count of a pool that autoscales is the autoscaler's, and to name an image is to ask for a rollback.
+      // The count of a pool that autoscales is the autoscaler's to set.
       count: pool.enableAutoScaling ? undefined : pool.count,
+      // AKS takes a PUT that names an image for a rollback to that image.
       nodeImageVersion: undefined,
       upgradeSettings: { ...pool.upgradeSettings, ...upgradeSettingsOf({ policy, written: this.#spec.written }) },
       ...change,
     };
-    await this.#arm.aks(this.#id.subscription, this.#call(WRITES[0], attempt), (sdk, context, options) =>
-      sdk.putAgentPool(context, ...this.#names, body, { ...options, ifMatch: pool.eTag }).submitted(),
-    );
+    await this.#api.put(body, pool.eTag, attempt);
     return undefined;
   }
 }
