@@ -96,22 +96,22 @@ export type Account = ReturnType<typeof services>;
 const RENEW_BEFORE_MS = 10 * 60_000;
 
 function assumedRole(own: Account, roleArn: string, now: () => number): () => Promise<Credentials> {
-  let held: Credentials | undefined;
+  let cached: Credentials | undefined;
   return async () => {
-    if (held?.expiration && held.expiration.getTime() - now() > RENEW_BEFORE_MS) return held;
+    if (cached?.expiration && cached.expiration.getTime() - now() > RENEW_BEFORE_MS) return cached;
     const { Credentials: given } = await own.sts.call('AssumeRole', `role ${roleArn}`, (sts, sdk) =>
       sts.send(new sdk.AssumeRoleCommand({ RoleArn: roleArn, RoleSessionName: APP_ID })),
     );
     if (!given?.AccessKeyId || !given.SecretAccessKey) {
       throw new Failure('credentials', `role ${roleArn}: STS gave no credentials`, { wayOut: 'Try again.' });
     }
-    held = {
+    cached = {
       accessKeyId: given.AccessKeyId,
       secretAccessKey: given.SecretAccessKey,
       sessionToken: given.SessionToken,
       expiration: given.Expiration,
     };
-    return held;
+    return cached;
   };
 }
 

@@ -3,7 +3,9 @@ import type { DescribeImagesRequest, Image } from '@aws-sdk/client-ec2';
 import { Failure, PoolGone, unless } from '../../ports/failure.ts';
 import { RELEASE_TAG } from '../../rollout/model/pool.ts';
 import { coalesce } from '../coalesce.ts';
-import type { Account } from './account.ts';
+import { oncePerKey } from '../once.ts';
+import { type Account, type Connection, openAccount } from './account.ts';
+import type { Place } from './addresses.ts';
 import { allPages, chunks } from './paging.ts';
 import { Templates } from './templates.ts';
 
@@ -30,7 +32,6 @@ export class Catalog {
   readonly templates: Templates;
   readonly now: () => number;
   readonly #releases = new Map<string, { release: string | undefined; at: number }>();
-
   readonly #madeAt = new Map<string, number>();
 
   constructor(account: Account, now: () => number) {
@@ -44,11 +45,12 @@ export class Catalog {
     this.#madeAt.set(templateId, this.now());
   }
 
+  /** Whether a request names a template so new that another service may not know it yet. */
   namesNewTemplate(request: object): boolean {
     return [...this.#madeAt].some(([id, at]) => this.now() - at < SPREADING_MS && JSON.stringify(request).includes(id));
   }
 
-  /** All of the region's, without names. */
+  /** With no `names`, all of the region's groups. */
   groups(names: string[] | undefined, withInstances: boolean): Promise<AutoScalingGroup[]> {
     const subject = names?.length === 1 ? `Auto Scaling group ${names[0]}` : 'Auto Scaling groups';
     const request = { AutoScalingGroupNames: names, IncludeInstances: withInstances, MaxRecords: 100 };
@@ -164,4 +166,13 @@ export class Catalog {
     this.#releases.set(imageId, { release, at: this.now() });
     return release;
   }
+}
+
+export type CatalogAt = (place: Place) => Catalog;
+
+/** One catalog for each region and role, made at its first use. */
+export function catalogsFor(connection: Connection, now: () => number): CatalogAt {
+  const catalogs = oncePerKey<Catalog>();
+  return ({ region, roleArn }) =>
+    catalogs(`${region} ${roleArn}`, () => new Catalog(openAccount(connection, { region, roleArn }, now), now));
 }

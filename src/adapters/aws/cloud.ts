@@ -1,6 +1,5 @@
 import type { Cloud, Follow, PoolSpec } from '../../ports/cloud.ts';
-import { oncePerKey } from '../once.ts';
-import { type Connection, openAccount } from './account.ts';
+import type { Connection } from './account.ts';
 import {
   deploymentSchema,
   eksClusterSchema,
@@ -12,7 +11,7 @@ import {
   secretClusterSchema,
 } from './addresses.ts';
 import { checkAlarm } from './alarm-check.ts';
-import { Catalog } from './catalog.ts';
+import { catalogsFor } from './catalog.ts';
 import { consoleOf } from './console.ts';
 import { discover } from './discover.ts';
 import { nodeGroupFeed } from './eks/feed.ts';
@@ -37,7 +36,7 @@ function addressOf({ name, kind, address }: PoolSpec) {
   return kind === 'eks' ? parseAs(nodeGroupAddressSchema, address, what) : parseAs(groupAddressSchema, address, what);
 }
 
-/** Also of a NodePool, of which AWS knows only the machines. */
+/** Unlike `addressOf`, it also takes a Karpenter NodePool, of which AWS knows only the machines. */
 const placeOf = ({ name, kind, address }: PoolSpec): Place => parseAs(placeSchema, address, `pools.${name}.${kind}`);
 
 const isOnAws = ({ kind }: PoolSpec): boolean => kind === 'aws' || kind === 'eks';
@@ -48,9 +47,7 @@ function followedBy(spec: PoolSpec, { image }: Follow) {
 
 /** Loads no SDK client until a call needs it. */
 export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOptions = {}): Cloud {
-  const catalogs = oncePerKey<Catalog>();
-  const catalogAt = ({ region, roleArn }: Place): Catalog =>
-    catalogs(`${region} ${roleArn}`, () => new Catalog(openAccount(connection, { region, roleArn }, now), now));
+  const catalogAt = catalogsFor(connection, now);
   /** A check is told only its pool's name, and looks for its alarm where that pool is. */
   const places = new Map<string, Place>();
 

@@ -63,13 +63,13 @@ export function definitionOf(group: Partial<AutoScalingGroup>): Definition {
 }
 
 /** One way in which a group launches a node. A mixed instances policy has one for each override. */
-export interface Slot {
+export interface Variant {
   readonly template: Pointer;
   readonly image?: string | undefined;
   readonly instanceType?: string | undefined;
 }
 
-export function slotsOf(definition: TemplateDefinition): Slot[] {
+export function variantsOf(definition: TemplateDefinition): Variant[] {
   if (definition.kind === 'template' || definition.overrides.length === 0) return [{ template: definition.template }];
   return definition.overrides.map(({ template, image, choice }) => ({
     template: template ?? definition.template,

@@ -3,7 +3,7 @@ import { Failure } from '../../ports/failure.ts';
 import { APP_ID } from './account.ts';
 import type { NodeGroupAddress, Place } from './addresses.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
-import { definitionOf, slotsOf } from './definition.ts';
+import { definitionOf, variantsOf } from './definition.ts';
 import { type Followed, parameterOf } from './image-feed.ts';
 import { PIN_PREFIX } from './pin.ts';
 
@@ -114,9 +114,10 @@ async function launchesFrom({ catalog, place }: Listener, names: readonly string
   const definition = definitionOf(await catalog.outline(place.autoScalingGroup));
   if (definition.kind === 'configuration') return false;
   const uses = await Promise.all(
-    slotsOf(definition).map(async ({ template, image }) => {
+    variantsOf(definition).map(async ({ template, image }) => {
       const version = await catalog.templates.get(template);
-      // A group on our own copy no longer shows what it floated on, so any change may be the one that it waits for.
+      // A group that is pinned to our copy does not show which template or parameter its owner named, so any change
+      // may concern it.
       if (version?.name.startsWith(PIN_PREFIX)) return true;
       const written = image ?? version?.data.ImageId ?? '';
       const parameter = written.startsWith(SSM_PREFIX) ? withoutSelector(written.slice(SSM_PREFIX.length)) : undefined;

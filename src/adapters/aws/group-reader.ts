@@ -1,16 +1,10 @@
-import type {
-  AutoScalingGroup,
-  Instance,
-  InstanceRefresh,
-  UpdateAutoScalingGroupType,
-} from '@aws-sdk/client-auto-scaling';
+import type { AutoScalingGroup, InstanceRefresh, UpdateAutoScalingGroupType } from '@aws-sdk/client-auto-scaling';
 import { asPoolGone, Failure } from '../../ports/failure.ts';
 import type { Attempt, PoolReader } from '../../ports/pool.ts';
 import { asJson, type Json } from '../../rollout/model/json.ts';
 import { type HealthPolicy, MAX_NODES } from '../../rollout/model/policy.ts';
 import {
   isLive,
-  type NodeState,
   type PoolHead,
   type PoolNode,
   type PoolView,
@@ -22,16 +16,17 @@ import type { Catalog } from './catalog.ts';
 import { conflictOf, isSuspended } from './conflicts.ts';
 import { type Definition, definitionOf, definitionSchema, updateFor } from './definition.ts';
 import { parseAs } from './failures.ts';
-import { type Birth, birthKey, forgottenOrigins, identify } from './lineage.ts';
-import { type Machine, Machines } from './machines.ts';
+import { launchErrorsOf } from './launch-errors.ts';
+import { birthKey, forgottenOrigins, identify } from './lineage.ts';
+import { Machines } from './machines.ts';
+import { birthOf, type Member, nodeOf } from './members.ts';
 import { allPages } from './paging.ts';
 import { GROUP_WRITES, lackedForGroup } from './permissions.ts';
 import { namesExactly, obstacle } from './pin.ts';
 import { referenced, resolveSource, revisionOf } from './revisions.ts';
-import { balancerHealthOf, verdictsOf, watchersOf } from './target-groups.ts';
+import { balancerHealthOf, providerHealthOf, watchersOf } from './target-groups.ts';
 
 export const REBALANCE = 'AZRebalance';
-const RECENT_MS = 15 * 60_000;
 
 export const SCALING_TRAITS: Traits = {
   replaces: true,
@@ -46,26 +41,7 @@ export const SCALING_TRAITS: Traits = {
   lagMs: 2000,
 };
 
-function stateOf(lifecycle: string): NodeState {
-  if (/Terminat|Detach/.test(lifecycle)) return 'leaving';
-  if (lifecycle.startsWith('Warmed:')) return 'spare';
-  if (lifecycle.endsWith('Standby')) return 'standby';
-  return lifecycle === 'InService' ? 'running' : 'starting';
-}
-
-function birthOf(instance: Instance, machine: Machine | undefined): Birth {
-  const template = instance.LaunchTemplate;
-  const version = [template?.Version, machine?.templateVersion].map(Number).find((number) => number > 0);
-  const origin = template ? version && template.LaunchTemplateId : instance.LaunchConfigurationName;
-  return {
-    origin: origin || undefined,
-    name: template?.LaunchTemplateName ?? (origin || ''),
-    version: template && version,
-    image: machine?.image ?? instance.ImageId,
-    instanceType: instance.InstanceType,
-  };
-}
-
+/** Reads an Auto Scaling group, whoever replaces its nodes, and sets what it launches. */
 export class GroupReader implements PoolReader {
   protected readonly catalog: Catalog;
   protected readonly name: string;
@@ -122,7 +98,10 @@ export class GroupReader implements PoolReader {
     return { ...view, conflict: conflictOf(group, refreshes) ?? view.conflict };
   }
 
-  /** The group's nodes against a definition, and what each came from. Whose group it is, is the caller's to judge. */
+  /**
+   * The group's nodes, compared with a definition, and what each came from. The caller checks whether the group is ours
+   * to roll.
+   */
   async look(group: AutoScalingGroup, definition: Definition, question: Question) {
     const { account } = this.catalog;
     const balancerRepairs =
@@ -130,41 +109,25 @@ export class GroupReader implements PoolReader {
       !['HealthCheck', 'ReplaceUnhealthy'].some((process) => isSuspended(group, process));
     const [head, { instances, machines }, watchers] = await Promise.all([
       this.headOf(definition),
-      this.#members(group, question.doubted),
+      this.#instances(group, question.doubted),
       question.providerHealth || balancerRepairs ? watchersOf(account, group, this.#health.port) : [],
     ]);
     const originOf = await forgottenOrigins(this.catalog, head.target, question.revisions, instances);
-    const members = instances.map((instance) => {
+    const members = instances.map((instance): Member => {
       const machine = machines.get(instance.InstanceId ?? '');
       const birth = birthOf(instance, machine);
       return { instance, machine, birth: birth.origin || !machine ? birth : originOf(birth, machine.launchedAt) };
     });
     const births = members.map(({ birth }) => birth);
-    const [revisions, verdicts, balancers] = await Promise.all([
+    const [revisions, providerHealth, balancers] = await Promise.all([
       identify(this.catalog, births, head.target, question.revisions),
-      verdictsOf(account, question.providerHealth ? watchers : []),
+      providerHealthOf(account, question.providerHealth ? watchers : []),
       question.balancers ? balancerHealthOf(account, group) : undefined,
     ]);
 
-    const nodes = members.map(({ instance, machine, birth }): PoolNode => {
-      const { InstanceId: id = '', AvailabilityZone: zone = '', LifecycleState = '' } = instance;
-      const state = LifecycleState === 'InService' && machine?.ended ? 'leaving' : stateOf(LifecycleState);
-      const revision = revisions.get(birthKey(birth));
-      // Until EC2 knows an instance its origin may be unreadable. Calling it old would have it replaced at birth.
-      const newborn = !machine && state === 'starting' && !birth.origin;
-      return {
-        id,
-        name: machine?.name ?? id,
-        providerId: `aws:///${zone}/${id}`,
-        address: machine?.address,
-        zone,
-        revision: newborn || !revision ? head.target.id : revision.id,
-        state: state === 'running' && !machine ? 'starting' : state,
-        launchedAt: machine?.launchedAt,
-        protected: instance.ProtectedFromScaleIn ?? false,
-        providerHealth: verdicts.get(id),
-        healthyIn: balancers?.healthyIn?.(id),
-      };
+    const nodes = members.map((member): PoolNode => {
+      const node = nodeOf(member, revisions.get(birthKey(member.birth)), head.target);
+      return { ...node, providerHealth: providerHealth.get(node.id), healthyIn: balancers?.healthyIn?.(node.id) };
     });
     const desired = group.DesiredCapacity ?? 0;
     const zones = group.AvailabilityZones ?? [];
@@ -190,7 +153,7 @@ export class GroupReader implements PoolReader {
       settings: zones.length > 1 ? [{ key: REBALANCE, value: rebalancing, needed: 'suspended' }] : [],
       conflict: unwatched,
       blindSpots: balancers?.blindSpots,
-      launchErrors: nodes.filter(isLive).length < desired ? await this.#launchErrors() : [],
+      launchErrors: nodes.filter(isLive).length < desired ? await launchErrorsOf(this.catalog, this.name) : [],
       operations: [],
     };
     return { view, births: new Map(members.map(({ instance, birth }) => [instance.InstanceId, birth])) };
@@ -220,7 +183,7 @@ export class GroupReader implements PoolReader {
       });
   }
 
-  async #members(group: AutoScalingGroup, doubted: Question['doubted']) {
+  async #instances(group: AutoScalingGroup, doubted: Question['doubted']) {
     const warm = group.WarmPoolConfiguration
       ? await allPages(
           (NextToken) =>
@@ -230,7 +193,8 @@ export class GroupReader implements PoolReader {
           (page) => page.Instances,
         )
       : [];
-    // An instance that moved between the two reads is in both. The group's word goes with its desired size.
+    // An instance that moved between the two reads is in both. The group's entry wins, since it came in the same
+    // answer as the desired size.
     const instances = [...new Map([...warm, ...(group.Instances ?? [])].map((one) => [one.InstanceId, one])).values()];
     return { instances, machines: await this.#machines.of(instances, doubted) };
   }
@@ -243,25 +207,5 @@ export class GroupReader implements PoolReader {
       )
       .catch(asPoolGone);
     return answer.InstanceRefreshes ?? [];
-  }
-
-  /** A failed launch never fails the resize; it shows only here. One that a later launch outlived is history. */
-  async #launchErrors(): Promise<string[]> {
-    const { Activities = [] } = await this.catalog.account.autoscaling.call(
-      'DescribeScalingActivities',
-      this.subject,
-      (client, sdk) =>
-        client.send(new sdk.DescribeScalingActivitiesCommand({ AutoScalingGroupName: this.name, MaxRecords: 50 })),
-    );
-    const launches = Activities.filter(({ Description = '' }) => Description.startsWith('Launching')).map(
-      ({ StatusCode, StatusMessage, Description = '', StartTime }) => ({
-        failed: StatusCode === 'Failed' || StatusCode === 'Cancelled',
-        at: StartTime?.getTime() ?? 0,
-        words: StatusMessage ?? Description,
-      }),
-    );
-    const since = Math.max(this.catalog.now() - RECENT_MS, ...launches.map(({ failed, at }) => (failed ? 0 : at)));
-    const recent = launches.filter(({ failed, at }) => failed && at >= since).sort((a, b) => b.at - a.at);
-    return [...new Set(recent.map(({ words }) => words))].slice(0, 3);
   }
 }

@@ -3,7 +3,7 @@ import { SECOND_MS } from '../../rollout/model/policy.ts';
 import type { Revision } from '../../rollout/model/pool.ts';
 import { digest } from '../digest.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
-import { slotsOf } from './definition.ts';
+import { variantsOf } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, templateLaunch } from './launch.ts';
 import { revisionOf, type Source, sourceOf, sourceOfOne } from './revisions.ts';
 
@@ -39,29 +39,30 @@ async function launchOf(catalog: Catalog, birth: Birth, known: Launch[]): Promis
   return templateLaunch(version, image);
 }
 
-interface Stray {
+/** A launch that nodes run, and that belongs to no revision that we know. */
+interface Orphan {
   readonly birth: Birth;
   readonly launch: Launch;
 }
 
 /**
  * The revision that `first` belonged to, which nobody saved. With a template for each override we take the present
- * policy and put into each slot what its outdated nodes run: if x86 went from v1 to v2 and arm from v5 to v6, the
+ * policy and put into each variant what its outdated nodes run: if x86 went from v1 to v2 and arm from v5 to v6, the
  * nodes on v1 and those on v5 make one revision.
  */
-function reconstruct(target: Source, first: Stray, strays: Stray[]): Source {
+function reconstruct(target: Source, first: Orphan, orphans: Orphan[]): Source {
   if (target.definition.kind !== 'mixed' || first.launch.version === undefined) return sourceOfOne(first.launch);
-  const slots = slotsOf(target.definition);
-  const fits = ({ birth, launch }: Stray, index: number): boolean =>
+  const variants = variantsOf(target.definition);
+  const fits = ({ birth, launch }: Orphan, index: number): boolean =>
     launch.version !== undefined &&
-    (slots.some(({ instanceType }) => instanceType === birth.instanceType)
-      ? slots.some(
+    (variants.some(({ instanceType }) => instanceType === birth.instanceType)
+      ? variants.some(
           ({ instanceType }, other) =>
             instanceType === birth.instanceType && target.launches[other]?.content === target.launches[index]?.content,
         )
-      : slots[index]?.template.id === launch.origin);
+      : variants[index]?.template.id === launch.origin);
   const launches = target.launches.map(
-    (present, index) => [first, ...strays].find((stray) => fits(stray, index))?.launch ?? present,
+    (present, index) => [first, ...orphans].find((orphan) => fits(orphan, index))?.launch ?? present,
   );
   return launches.includes(first.launch) ? { definition: target.definition, launches } : sourceOfOne(first.launch);
 }
@@ -97,21 +98,21 @@ export async function identify(
   );
   const owner = (launch: Launch): Revision | undefined =>
     known.find((entry) => entry.launches.some(({ content }) => content === launch.content))?.revision;
-  const strays = (): Stray[] =>
+  const orphans = (): Orphan[] =>
     read.flatMap(({ birth, launch }) => (launch && !owner(launch) ? [{ birth, launch }] : []));
 
   const present = sourceOf(target);
-  for (const stray of strays()) {
-    if (owner(stray.launch)) continue;
-    const source = present ? reconstruct(present, stray, strays()) : sourceOfOne(stray.launch);
+  for (const orphan of orphans()) {
+    if (owner(orphan.launch)) continue;
+    const source = present ? reconstruct(present, orphan, orphans()) : sourceOfOne(orphan.launch);
     known.push({ revision: await revisionOf(catalog, source), launches: source.launches });
   }
   return new Map(read.map(({ birth, launch }) => [birthKey(birth), (launch && owner(launch)) ?? unreadable(birth)]));
 }
 
 /**
- * An instance may stop naming its launch configuration once its group launches something else. It is then taken for
- * one of the newest configuration that we remember, that has its image and size, and that is older than itself.
+ * An instance may stop naming its launch configuration once its group launches something else. We then assume the
+ * newest configuration that we remember which has the instance's image and size, and was made before its launch.
  */
 export async function forgottenOrigins(
   catalog: Catalog,

@@ -1,13 +1,13 @@
 import type { AutoScalingGroup } from '@aws-sdk/client-auto-scaling';
 import type { Catalog } from './catalog.ts';
-import { definitionOf, slotsOf } from './definition.ts';
+import { definitionOf, variantsOf } from './definition.ts';
 import type { Version } from './templates.ts';
 
 /** The launch template versions that a group launches from now. None with a launch configuration. */
 export async function versionsOf(catalog: Catalog, group: AutoScalingGroup): Promise<Version[]> {
   const definition = definitionOf(group);
-  const slots = definition.kind === 'configuration' ? [] : slotsOf(definition);
-  return (await Promise.all(slots.map(({ template }) => catalog.templates.get(template)))).filter(
+  const variants = definition.kind === 'configuration' ? [] : variantsOf(definition);
+  return (await Promise.all(variants.map(({ template }) => catalog.templates.get(template)))).filter(
     (one) => one !== undefined,
   );
 }

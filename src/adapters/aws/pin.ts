@@ -4,7 +4,7 @@ import type { Attempt } from '../../ports/pool.ts';
 import type { Revision } from '../../rollout/model/pool.ts';
 import { digest } from '../digest.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
-import { type Definition, isUniform, type Pointer, type Slot, slotsOf, verbatim } from './definition.ts';
+import { type Definition, isUniform, type Pointer, type Variant, variantsOf, verbatim } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, templateLaunch } from './launch.ts';
 import { sourceOf } from './revisions.ts';
 import type { Version } from './templates.ts';
@@ -129,15 +129,15 @@ export async function pinned(
     const spelledOut = version.data.ImageId === launch.image || overridden;
     pointers.set(launch.content, spelledOut ? exact : await copy(catalog, group.name, version, launch, attempt));
   }
-  const slots = source.launches.flatMap(({ content }) => pointers.get(content) ?? []);
-  const [template = source.definition.template] = slots;
+  const variants = source.launches.flatMap(({ content }) => pointers.get(content) ?? []);
+  const [template = source.definition.template] = variants;
 
   if (source.definition.kind === 'mixed') {
     const saved = source.definition.overrides;
-    const base = slots[saved.findIndex((override) => !override.template)] ?? template;
+    const base = variants[saved.findIndex((override) => !override.template)] ?? template;
     const overrides = saved.map((override, index) => ({
       choice: override.choice,
-      template: override.template || slots[index] !== base ? slots[index] : undefined,
+      template: override.template || variants[index] !== base ? variants[index] : undefined,
       image: override.image && source.launches[index]?.image,
     }));
     return { ...source.definition, template: base, overrides };
@@ -150,11 +150,14 @@ export async function pinned(
   return { ...present, template, overrides: present.overrides.filter((one) => !one.template && !one.image) };
 }
 
-/** Whether `pinned` could have made this definition: each slot is the revision's own version, our copy, or a survivor. */
+/**
+ * Whether `pinned` could have made this definition: each variant is the revision's own version, our copy, or a
+ * survivor.
+ */
 export async function namesExactly(catalog: Catalog, definition: Definition, revision: Revision): Promise<boolean> {
   const launches = sourceOf(revision)?.launches ?? [];
   if (definition.kind === 'configuration') return launches.some(({ origin }) => origin === definition.name);
-  const isExact = async ({ template, image }: Slot): Promise<boolean> => {
+  const isExact = async ({ template, image }: Variant): Promise<boolean> => {
     const version = /^\d+$/.test(template.version) ? await catalog.templates.get(template) : undefined;
     if (!version || (image ?? version.data.ImageId)?.startsWith(SSM_PREFIX)) return false;
     if (version.name.startsWith(PIN_PREFIX)) return true;
@@ -163,5 +166,5 @@ export async function namesExactly(catalog: Catalog, definition: Definition, rev
     );
     return survivors.some((one) => one?.id === version.id && one.number === version.number);
   };
-  return (await Promise.all(slotsOf(definition).map(isExact))).every(Boolean);
+  return (await Promise.all(variantsOf(definition).map(isExact))).every(Boolean);
 }

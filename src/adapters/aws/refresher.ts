@@ -10,7 +10,7 @@ import { isLive, type PoolHead, type PoolView, type Revision, type UpgradeView }
 import { PLAIN_QUESTION, type Question } from '../../rollout/model/question.ts';
 import { type Catalog, SSM_PREFIX } from './catalog.ts';
 import { conflictOf, liveRefresh } from './conflicts.ts';
-import { type Definition, definitionOf, definitionSchema, slotsOf, updateFor } from './definition.ts';
+import { type Definition, definitionOf, definitionSchema, updateFor, variantsOf } from './definition.ts';
 import { codeOf, unlessMissing } from './failures.ts';
 import { GroupReader } from './group-reader.ts';
 import { lackedForGroup, REFRESH_WRITES } from './permissions.ts';
@@ -184,7 +184,7 @@ export class Refresher extends GroupReader implements ProviderUpgrade {
   async #canSkip(definition: Definition): Promise<boolean> {
     if (definition.kind === 'configuration') return false;
     const images = await Promise.all(
-      slotsOf(definition).map(
+      variantsOf(definition).map(
         async ({ template, image }) => image ?? (await this.catalog.templates.get(template))?.data.ImageId,
       ),
     );

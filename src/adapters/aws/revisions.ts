@@ -4,10 +4,10 @@ import { asJson } from '../../rollout/model/json.ts';
 import type { Revision } from '../../rollout/model/pool.ts';
 import { digest } from '../digest.ts';
 import type { Catalog } from './catalog.ts';
-import { type Definition, definitionSchema, isUniform, type Slot, slotsOf } from './definition.ts';
+import { type Definition, definitionSchema, isUniform, type Variant, variantsOf } from './definition.ts';
 import { configurationLaunch, type Launch, labelOf, launchSchema, templateLaunch } from './launch.ts';
 
-/** A revision's `source`: the shape of the group's definition, and a launch for each of its slots. */
+/** A revision's `source`: the shape of the group's definition, and a launch for each of its variants. */
 const sourceSchema = z.object({ definition: definitionSchema, launches: z.array(launchSchema).min(1) });
 export type Source = z.infer<typeof sourceSchema>;
 
@@ -42,7 +42,7 @@ export async function revisionOf(catalog: Catalog, source: Source): Promise<Revi
   };
 }
 
-async function launchOf(catalog: Catalog, { template, image }: Slot): Promise<Launch> {
+async function launchOf(catalog: Catalog, { template, image }: Variant): Promise<Launch> {
   const version = await catalog.templates.get(template);
   if (!version) {
     throw new Failure('missing', `launch template ${template.id} has no version ${template.version}`, {
@@ -62,7 +62,10 @@ export async function resolveSource(catalog: Catalog, definition: Definition): P
     });
   }
   if (isUniform(definition)) return sourceOfOne(await launchOf(catalog, { template: definition.template }));
-  return { definition, launches: await Promise.all(slotsOf(definition).map((slot) => launchOf(catalog, slot))) };
+  return {
+    definition,
+    launches: await Promise.all(variantsOf(definition).map((variant) => launchOf(catalog, variant))),
+  };
 }
 
 /** Reads `start --to`: a version of the group's template, `TEMPLATE:VERSION`, or a launch configuration's name. */

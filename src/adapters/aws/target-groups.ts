@@ -42,14 +42,17 @@ export async function watchersOf(account: Account, group: AutoScalingGroup, port
     .flatMap(({ TargetGroupArn }) => TargetGroupArn ?? []);
 }
 
-/** By instance. One that is still being registered, is draining or is unused has no verdict. */
-export async function verdictsOf(account: Account, watchers: string[]): Promise<Map<string, 'healthy' | 'unhealthy'>> {
+/** By instance. One that is still being registered, is draining or is unused is left out. */
+export async function providerHealthOf(
+  account: Account,
+  watchers: string[],
+): Promise<Map<string, 'healthy' | 'unhealthy'>> {
   const targets = await Promise.all(watchers.map((arn) => targetsOf(account, arn)));
-  const verdicts = new Map<string, 'healthy' | 'unhealthy'>();
+  const health = new Map<string, 'healthy' | 'unhealthy'>();
   for (const { id, state } of targets.flat()) {
-    if (verdicts.get(id) !== 'unhealthy' && (state === 'healthy' || state === 'unhealthy')) verdicts.set(id, state);
+    if (health.get(id) !== 'unhealthy' && (state === 'healthy' || state === 'unhealthy')) health.set(id, state);
   }
-  return verdicts;
+  return health;
 }
 
 /** For each instance, the names of the group's target groups in which it is healthy. `InService` says only that it is registered. */

@@ -83,7 +83,8 @@ export class Templates {
         if (version.isDefault) found.set(`${version.id}/$Default`, version);
       }
     }
-    // One version a call, since one that is gone fails the whole call. A failure is only its own pool's.
+    // One version a call, since one that is gone fails the whole call. A failure is kept under its key, so that
+    // it reaches only the pool that asked for that version.
     const fetchOne = async (key: string): Promise<void> => {
       const [id = '', version = ''] = key.split('/');
       const answer = await this.confirm({ id, version }).catch((error: unknown) => {

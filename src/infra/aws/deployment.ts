@@ -1,10 +1,8 @@
 import pMap from 'p-map';
 import { parseDocument } from 'yaml';
-import { openAccount } from '../../adapters/aws/account.ts';
-import { deploymentSchema, type Place, placeSchema } from '../../adapters/aws/addresses.ts';
-import { Catalog } from '../../adapters/aws/catalog.ts';
+import { deploymentSchema, placeSchema } from '../../adapters/aws/addresses.ts';
+import { type CatalogAt, catalogsFor } from '../../adapters/aws/catalog.ts';
 import { digest } from '../../adapters/digest.ts';
-import { oncePerKey } from '../../adapters/once.ts';
 import { contextsOf } from '../contexts.ts';
 import {
   type Deployment,
@@ -36,7 +34,7 @@ interface Opening {
 const listOf = (arns: readonly string[]): string =>
   distinct(arns.map((arn) => arn.replace(/[^\w+=.@:/*-]/g, '?'))).join(',');
 
-async function homeOf({ config, pools, overrides }: Order, catalogAt: (place: Place) => Catalog): Promise<Home> {
+async function homeOf({ config, pools, overrides }: Order, catalogAt: CatalogAt): Promise<Home> {
   const { stateMachine = 'noderoll', region: written } = deploymentSchema.parse(config.deployment.aws ?? {});
   const arn = stateMachine.split(':');
   const { account } = catalogAt({ region: arn[3] ?? written ?? placeSchema.parse(pools[0]?.address).region });
@@ -134,16 +132,16 @@ function notesOn({ config, pools: specs }: Order, pools: readonly AwsPool[], net
 }
 
 export async function awsDeployment(order: Order): Promise<Deployment> {
-  const catalogs = oncePerKey<Catalog>();
-  const catalogAt = ({ region, roleArn }: Place): Catalog =>
-    catalogs(`${region} ${roleArn}`, () => new Catalog(openAccount({}, { region, roleArn }, Date.now), Date.now));
+  const catalogAt = catalogsFor({}, Date.now);
   const home = await homeOf(order, catalogAt);
   const pools = await pMap(order.pools, (pool) => readPool(catalogAt, pool), { concurrency: 8 });
   const contexts = await contextsOf(order);
   const network = await findNetwork(home, pools, contexts);
   const shipped = await shippedFor('aws', SHIPPED);
 
-  // A rule that moved from a parameter to a resource of its own would be made before it was deleted, which EC2 refuses.
+  // The parameters make one rule for the nodes and one for the cluster, and each further rule is a resource of its own.
+  // No rule may change from one form to the other between runs: CloudFormation would make the new one before it deletes
+  // the old, and EC2 refuses a duplicate.
   const { previous } = order;
   const { nodes, clusters } = openingsOf(pools, network);
   const node =

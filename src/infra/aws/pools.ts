@@ -10,7 +10,7 @@ import {
   type Place,
   placeSchema,
 } from '../../adapters/aws/addresses.ts';
-import { type Catalog, SSM_PREFIX } from '../../adapters/aws/catalog.ts';
+import { type Catalog, type CatalogAt, SSM_PREFIX } from '../../adapters/aws/catalog.ts';
 import { NodeGroupApi } from '../../adapters/aws/eks/api.ts';
 import { nodeRolesOf, versionsOf } from '../../adapters/aws/node-roles.ts';
 import type { PoolConfig } from '../../config/config.ts';
@@ -28,7 +28,9 @@ export interface AwsPool extends Place {
   /** Its VPC. */
   readonly network: string;
   readonly subnets: readonly Subnet[];
-  /** One of each launch template's. A rule in any of a node's groups lets a probe in. */
+  /**
+   * One security group of each launch template. That is enough, since a rule in any of a node's groups lets a probe in.
+   */
   readonly securityGroups: readonly string[];
   readonly nodeRoles: readonly string[];
   /** The launch templates to which following an image adds versions. */
@@ -39,8 +41,6 @@ export interface AwsPool extends Place {
     | { readonly cluster: Cluster; readonly region: string; readonly roleArn: string | undefined }
     | undefined;
 }
-
-type CatalogAt = (place: Place) => Catalog;
 
 async function groupOf(catalog: Catalog, pool: PoolConfig) {
   if (pool.kind !== 'eks')
@@ -183,7 +183,7 @@ export async function readPool(catalogAt: CatalogAt, pool: PoolConfig): Promise<
   const resolved = versions.flatMap(({ data: { ImageId = '' } }) =>
     ImageId.startsWith(SSM_PREFIX) ? ImageId.slice(SSM_PREFIX.length) : [],
   );
-  // A name may end in :VERSION or :LABEL. Those of AWS's own parameters are allowed as a whole.
+  // A name may end in :VERSION or :LABEL, which the ARN in a policy must not have.
   const arnOf = (name: string): string =>
     name.startsWith('arn:')
       ? name.split(':').slice(0, 6).join(':')

@@ -28,7 +28,7 @@ const toTheSecond = (ms: number): number => ms - (ms % SECOND_MS);
 
 /**
  * AWS does not say whether a node group describes its old or its new build while an update runs, or after one has
- * failed, so the updates' own parameters go first.
+ * failed, so an update's own parameters win over that description.
  */
 export function historyOf(nodegroup: Nodegroup, all: readonly Update[]): History {
   const described = describedBuild(nodegroup);
@@ -62,8 +62,9 @@ async function buildOfCopy(catalog: Catalog, eras: readonly Era[], copy: Version
 }
 
 /**
- * What a node runs. It does not say: EKS launches it from a template of its own, to which each update adds a version,
- * a copy of the owner's with EKS's AMI and user data merged in. The time of that copy tells the update.
+ * The build that a node runs, which EKS does not report. EKS launches nodes from a template of its own. Each update
+ * adds a version to that: a copy of the owner's, with EKS's AMI and user data merged in. So the time at which a node's
+ * version was made tells which update the node came from.
  */
 export async function buildOfNode(
   catalog: Catalog,

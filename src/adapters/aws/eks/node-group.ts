@@ -205,7 +205,7 @@ export class NodeGroup implements ProviderUpgrade {
     return this.#members;
   }
 
-  /** What is not written stays as the node group has it. */
+  /** A key that the config does not write keeps the value that the node group has. */
   #settings({ updateConfig: present = {} }: Nodegroup, { maxUnavailable }: Policy) {
     const { written } = this.#spec;
     const limit =
