@@ -133,7 +133,8 @@ export class Api {
       } catch (error) {
         const pauseMs = READ_PAUSES_MS[round];
         if (isTransient(error) && pauseMs !== undefined && !call.signal?.aborted) await this.clock.sleep(pauseMs);
-        // A write's own reads change nothing, which `unanswered` would leave in doubt.
+        // A call with a signal is a read on the way to a write. `unanswered` would say that the write may have been
+        // applied, when it was never sent.
         else if (isTransient(error) && error.kind === 'unanswered' && call.signal)
           throw new Failure('conflict', error.message, { wayOut: error.wayOut });
         else throw error;

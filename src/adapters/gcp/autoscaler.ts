@@ -15,7 +15,10 @@ export const AUTOSCALER = 'autoscaler';
 const SCALES_OUT = 'ONLY_SCALE_OUT by noderoll';
 export const PAUSED = 'OFF by noderoll';
 const NOTE = / ?\[(\w+) by noderoll since (\S+)\]/;
-/** A pause that outlasts its step is left for the next resize, or a slow autoscaler would never see one. */
+/**
+ * An autoscaler may take longer than a step to turn off. Our pause then stays for this long, so that the next step can
+ * resize. If each step undid it, such a group would never grow.
+ */
 const PAUSE_GRACE_MS = 30_000;
 
 const autoscalerSchema = z
@@ -61,7 +64,7 @@ export function autoscalerSetting(
   return { key: AUTOSCALER, value: passing ? SCALES_OUT : value, needed: SCALES_OUT, via: [PAUSED] };
 }
 
-/** What follows a resize. */
+/** The value that the autoscaler goes back to after a resize. */
 export function resumedValue({ value }: Autoscaler, choice: GroupAddress['autoscaler']): string {
   return value === PAUSED && choice !== 'pause' ? SCALES_OUT : value;
 }

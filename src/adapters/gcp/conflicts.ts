@@ -21,7 +21,7 @@ function gcloudArguments({ selfLink }: Manager): string {
 }
 
 /** Why this group is not ours to roll, in either mode. */
-export function foreignness(manager: Manager, properties: Properties): string | undefined {
+export function ownerConflict(manager: Manager, properties: Properties): string | undefined {
   const subject = `Instance group ${nameOf(manager.selfLink)}`;
   const owner = gkeOwnerOf(manager.selfLink, properties);
   if (owner) return `${subject} belongs to GKE, which must replace its nodes. Use instead: gke: {nodePool: ${owner}}`;
@@ -30,7 +30,7 @@ export function foreignness(manager: Manager, properties: Properties): string | 
 }
 
 /** Why we must not delete this group's machines ourselves. */
-export function resistance(manager: Manager): string | undefined {
+export function rollerConflict(manager: Manager): string | undefined {
   const subject = `Instance group ${nameOf(manager.selfLink)}`;
   if (manager.status.stateful?.hasStatefulConfig) {
     return `${subject} is stateful: a new node would not get the disks, address or metadata of the one that it replaces. Set mode: supervise with maxSurge: 0, and Google recreates each in place.`;

@@ -1,25 +1,14 @@
-import * as z from 'zod';
 import { asPoolGone, Failure, unless } from '../../ports/failure.ts';
-import { asJson, type Json } from '../../rollout/model/json.ts';
+import type { Json } from '../../rollout/model/json.ts';
 import type { PoolHead, PoolNode, PoolView, Revision, Traits } from '../../rollout/model/pool.ts';
 import type { Memory, Question } from '../../rollout/model/question.ts';
 import type { Api } from './api.ts';
 import type { Catalog } from './catalog.ts';
-import { foreignness } from './conflicts.ts';
-import { parseAs } from './failures.ts';
+import { ownerConflict } from './conflicts.ts';
+import { definitionOf, versionsIn } from './definition.ts';
 import { readHealthCheck } from './health-checks.ts';
 import { hasMachine, launchErrorsOf, Machines } from './machines.ts';
-import {
-  listMembers,
-  type Manager,
-  type Member,
-  mainTemplate,
-  readManager,
-  type Versions,
-  versionsOf,
-  versionsSchema,
-  zonesOf,
-} from './manager.ts';
+import { listMembers, type Manager, type Member, mainTemplate, readManager, versionsOf, zonesOf } from './manager.ts';
 import { operationOf, progressOf } from './operations.ts';
 import { nameOf, partOf, pathOf } from './paths.ts';
 import { imageOf, isFamily } from './properties.ts';
@@ -39,16 +28,6 @@ export const GROUP_TRAITS: Traits = {
   writeEveryMs: 1000,
   lagMs: 1000,
 };
-
-const definitionSchema = z.object({ versions: versionsSchema.min(1) });
-
-export function versionsIn(definition: Json): Versions {
-  return parseAs(definitionSchema, definition, "The group's saved definition").versions;
-}
-
-export function definitionOf(versions: Versions): Json {
-  return asJson({ versions });
-}
 
 function nodeLimitOf({ selfLink, listManagedInstancesResults }: Manager): number {
   if (partOf(selfLink, 'zones')) return GROUP_TRAITS.nodeLimit;
@@ -127,7 +106,7 @@ export class GroupReader {
       traits: { ...GROUP_TRAITS, nodeLimit: nodeLimitOf(manager), repairs: asksOurPort && onFailure !== 'DO_NOTHING' },
       settings: [],
       blindSpots,
-      conflict: (properties && foreignness(manager, properties)) ?? rejection,
+      conflict: (properties && ownerConflict(manager, properties)) ?? rejection,
       busy: running[0] && `Google to ${running[0].doing}`,
       launchErrors: [...setbacks, ...launchErrorsOf(members)],
       operations: running.flatMap((handle) => operationOf(handle) ?? []),

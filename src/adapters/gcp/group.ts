@@ -15,8 +15,9 @@ import {
   setAutoscaler,
 } from './autoscaler.ts';
 import type { Catalog } from './catalog.ts';
-import { resistance } from './conflicts.ts';
-import { GroupReader, versionsIn } from './group-reader.ts';
+import { rollerConflict } from './conflicts.ts';
+import { versionsIn } from './definition.ts';
+import { GroupReader } from './group-reader.ts';
 import { deleteInstance } from './instances.ts';
 import { hasMachine, isGoing, nodeIdOf } from './machines.ts';
 import {
@@ -50,13 +51,12 @@ function overtaken(what: string): Failure {
 /** A managed instance group whose nodes we replace. */
 export class Group extends GroupReader implements NodePool {
   readonly kind = 'nodes';
-  readonly #choice: GroupAddress['autoscaler'];
-
+  readonly #autoscalerChoice: GroupAddress['autoscaler'];
   readonly #keepsFailed: boolean;
 
   constructor(catalog: Catalog, address: GroupAddress, healthPort: number, keepsFailed = false) {
     super(catalog, address.instanceGroup, healthPort);
-    this.#choice = address.autoscaler;
+    this.#autoscalerChoice = address.autoscaler;
     this.#keepsFailed = keepsFailed;
   }
 
@@ -68,7 +68,7 @@ export class Group extends GroupReader implements NodePool {
       minimum: autoscaler?.minimum ?? 0,
       traits: { ...view.traits, rebalances: redistributionOf(manager) === 'PROACTIVE' },
       settings: this.#settingsOf(manager, autoscaler),
-      conflict: view.conflict ?? resistance(manager),
+      conflict: view.conflict ?? rollerConflict(manager),
     };
   }
 
@@ -91,7 +91,7 @@ export class Group extends GroupReader implements NodePool {
     }
     let growing: Handle | undefined;
     try {
-      // The autoscaler may have had a last word.
+      // The autoscaler may have changed the size just before it was paused.
       await this.#sized(from, attempt);
       growing = await briefly(this.api, await this.#grow(to, attempt), attempt);
       return operationOf(growing);
@@ -190,15 +190,16 @@ export class Group extends GroupReader implements NodePool {
   }
 
   /**
-   * Redistribution can be off only while the autoscaler cannot scale in, and deletes machines of an uneven group once
-   * the autoscaler is off. So the order is: scale out only, no redistribution, and only then a pause.
+   * Google lets redistribution be turned off only while the autoscaler cannot scale in. But with the autoscaler off and
+   * redistribution still on, it deletes machines to even out the zones. So the order is: make the autoscaler scale out
+   * only, turn redistribution off, and only then pause the autoscaler.
    */
   #settingsOf(manager: Manager, autoscaler: Autoscaler | undefined): Setting[] {
     const value = redistributionOf(manager);
-    const choice = value === 'PROACTIVE' ? 'scale-out' : this.#choice;
-    const held = value === 'NONE' || autoscaler?.mode !== 'ON';
+    const choice = value === 'PROACTIVE' ? 'scale-out' : this.#autoscalerChoice;
+    const maySwitchOff = value === 'NONE' || autoscaler?.mode !== 'ON';
     return [
-      ...(value !== undefined && held ? [{ key: REDISTRIBUTION, value, needed: 'NONE' }] : []),
+      ...(value !== undefined && maySwitchOff ? [{ key: REDISTRIBUTION, value, needed: 'NONE' }] : []),
       ...(autoscaler ? [autoscalerSetting(autoscaler, choice, this.api.clock.now())] : []),
     ];
   }
@@ -217,7 +218,7 @@ export class Group extends GroupReader implements NodePool {
 
   /** Its failure must not hide what became of the resize. A later step finds the pause, and ends it. */
   async #resume(autoscaler: Autoscaler, attempt: Attempt): Promise<void> {
-    const value = resumedValue(autoscaler, this.#choice);
+    const value = resumedValue(autoscaler, this.#autoscalerChoice);
     try {
       if (value !== PAUSED) await briefly(this.api, await setAutoscaler(this.api, autoscaler, value, attempt), attempt);
     } catch (error) {

@@ -3,7 +3,7 @@ import type { Json } from '../../rollout/model/json.ts';
 import type { Revision } from '../../rollout/model/pool.ts';
 import { itemsOf } from './api.ts';
 import { type Catalog, type ComputeImage, imageSchema } from './catalog.ts';
-import { definitionOf, versionsIn } from './group-reader.ts';
+import { definitionOf, versionsIn } from './definition.ts';
 import { mainTemplate } from './manager.ts';
 import { nameOf, partOf } from './paths.ts';
 import { revisionOf, templateFor } from './revisions.ts';

@@ -25,7 +25,10 @@ export async function consoleOf(api: Api, providerId: string): Promise<string> {
   return (await api.read(call, z.object({ contents: z.string().default('') }))).contents;
 }
 
-/** False if it is gone. Another machine may have its name by now, and a node's id ends as its machine's number does. */
+/**
+ * False if it is gone. Another machine may have taken its name, so the numeric ID is compared too: the node
+ * `web-x1.654321` is the machine whose ID ends in 654321.
+ */
 export async function deleteInstance(api: Api, { id, providerId }: NodeAddress, attempt: Attempt): Promise<boolean> {
   const path = instancePath(providerId);
   const query = { filter: `name eq "${nameOf(path)}"`, fields: 'nextPageToken,items(id)' };

@@ -79,7 +79,7 @@ export interface Progress {
   readonly rejection: string | undefined;
 }
 
-/** What became of earlier writes. Read it before the group, which then shows all that is done. */
+/** What became of earlier writes. Read it before the group, so that the group shows every write that has ended. */
 export async function progressOf(api: Api, operations: readonly Json[]): Promise<Progress> {
   const running: Handle[] = [];
   const setbacks: string[] = [];

@@ -18,6 +18,11 @@ export function parentOf(link: string): string {
   return pathOf(link).split('/').slice(0, -2).join('/');
 }
 
+/** A template may name a network of its own project by the name alone. */
+export function networkPath(written: string, project: string): string {
+  return written.includes('projects/') ? pathOf(written) : `projects/${project}/global/networks/${nameOf(written)}`;
+}
+
 /** Events and operations may give the project's number, which nothing in the config can be compared with. */
 export function isSameProject(a: string, b: string): boolean {
   return a === b || /^\d+$/.test(a) || /^\d+$/.test(b);

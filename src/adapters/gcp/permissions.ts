@@ -26,7 +26,7 @@ async function lacked(
   permissions: string[],
 ): Promise<string[] | undefined> {
   try {
-    const held = await api.read(
+    const granted = await api.read(
       {
         service,
         method: 'POST',
@@ -36,7 +36,7 @@ async function lacked(
       },
       z.object({ permissions: z.array(z.string()).default([]) }),
     );
-    return permissions.filter((permission) => !held.permissions.includes(permission));
+    return permissions.filter((permission) => !granted.permissions.includes(permission));
   } catch (error) {
     if (error instanceof Failure && error.kind !== 'credentials') return undefined;
     throw error;

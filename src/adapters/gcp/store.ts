@@ -13,7 +13,7 @@ function isNoSuchObject({ status, text }: Reply): boolean {
   return status === 404 && !/bucket does not exist/i.test(text);
 }
 
-/** `gs://BUCKET/PREFIX`, with generation preconditions. A version is a generation, which a number could not hold. */
+/** `gs://BUCKET/PREFIX`, with generation preconditions. A version is a generation, as text, since it has 64 bits. */
 export class GcsStore implements Store {
   readonly url: string;
   readonly #api: Api;

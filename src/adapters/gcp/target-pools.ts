@@ -9,13 +9,13 @@ import { nameOf, partOf } from './paths.ts';
 
 // A group names its target pools. It does not name the backend services that it is in, so those are not asked.
 
-/** Each takes a call for each pool. */
+/** How many nodes are asked about at most. Each takes one call for each target pool. */
 const MOST_BOOTING = 100;
 const OLD_SAMPLE = 10;
 
 const healthSchema = z.object({ healthStatus: z.array(z.object({ healthState: z.string().optional() })).default([]) });
 
-/** The nodes, those that were asked about with the target pools in which they are healthy. */
+/** Gives all the nodes. Those that were asked about get `healthyIn`: the target pools in which they are healthy. */
 export async function withBalancerHealth(
   api: Api,
   { targetPools, selfLink }: Manager,

@@ -5,9 +5,10 @@ import type { Amount } from '../../rollout/model/amount.ts';
 import type { Policy } from '../../rollout/model/policy.ts';
 import type { PoolView, Revision, UpgradeView } from '../../rollout/model/pool.ts';
 import type { Question } from '../../rollout/model/question.ts';
-import { checkFirewall, planHealing } from './autohealing.ts';
+import { planHealing } from './autohealing.ts';
 import type { Catalog } from './catalog.ts';
-import { foreignness } from './conflicts.ts';
+import { ownerConflict } from './conflicts.ts';
+import { checkFirewall } from './firewall.ts';
 import { GroupReader } from './group-reader.ts';
 import { type Limit, type Manager, mainTemplate, patchManager, readManager, versionsOf, zonesOf } from './manager.ts';
 import { briefly, finish, operationOf } from './operations.ts';
@@ -37,6 +38,10 @@ function amountOf(limit: Limit | undefined): Amount | undefined {
 }
 
 const isReached = ({ status }: Manager): boolean => status.versionTarget?.isReached === true;
+
+function recreatesInPlace({ status, updatePolicy }: Manager): boolean {
+  return status.stateful?.hasStatefulConfig === true || updatePolicy.replacementMethod === 'RECREATE';
+}
 
 /** PROACTIVE applies pending all-instances and per-instance configs as well as a version. */
 function hasNothingPending(manager: Manager): boolean {
@@ -70,12 +75,10 @@ export class Updater extends GroupReader implements ProviderUpgrade {
   async observe(question: Question): Promise<PoolView> {
     const { manager, view } = await this.look(question);
     const upgrade = upgradeOf(manager, view.launchErrors);
-    const recreates =
-      manager.status.stateful?.hasStatefulConfig || manager.updatePolicy.replacementMethod === 'RECREATE';
     return {
       ...view,
       // Google does not promise a recreated machine a new ID, and it must be new to our gates.
-      nodes: recreates
+      nodes: recreatesInPlace(manager)
         ? view.nodes.map((node) => ({ ...node, id: `${node.id}.${node.revision.slice(-6)}` }))
         : view.nodes,
       conflict: view.conflict ?? this.#misfit(manager, this.#spec.policy),
@@ -119,7 +122,7 @@ export class Updater extends GroupReader implements ProviderUpgrade {
     const keeps = (await resolveTemplate(this.catalog, template)).id === to.id;
     const floats = keeps && isFamily(imageOf((await this.catalog.readTemplate(template)).properties, template));
     const instanceTemplate = keeps ? template : await templateFor(this.catalog, to, attempt);
-    // A new image in a family is no change to the updater. A new name for the version is.
+    // The updater does not notice a new image in a family. A new name for the version makes it replace the nodes.
     const versions = [{ name: floats ? `noderoll-${to.id}` : present?.name, instanceTemplate }];
     return this.#patch(manager, { versions, updatePolicy: this.#updatePolicy(manager, policy) }, attempt);
   }
@@ -165,7 +168,8 @@ export class Updater extends GroupReader implements ProviderUpgrade {
       minimalAction = 'REPLACE',
       mostDisruptiveAllowedAction = 'REPLACE',
     } = manager.updatePolicy;
-    // An updater that may only refresh has left undone what needs more, and would begin if it were allowed more.
+    // A PROACTIVE updater that may only refresh or restart leaves the replacements undone. Allowed to REPLACE, it would
+    // begin them at once.
     return type === 'PROACTIVE' ? { ...wanted, minimalAction, mostDisruptiveAllowedAction } : { ...wanted, type };
   }
 
@@ -180,10 +184,8 @@ export class Updater extends GroupReader implements ProviderUpgrade {
       if (typeof amount === 'number' && amount > 0 && amount < zones)
         return `${subject} has ${zones} zones, so Google takes 0 or at least ${zones}. Change ${key}.`;
     }
-    const { stateful } = manager.status;
-    const inPlace = stateful?.hasStatefulConfig || manager.updatePolicy.replacementMethod === 'RECREATE';
     const surge = this.#spec.written.includes('maxSurge') ? policy.maxSurge : amountOf(manager.updatePolicy.maxSurge);
-    if (!inPlace || Number.parseFloat(String(surge ?? 0)) === 0) return undefined;
+    if (!recreatesInPlace(manager) || Number.parseFloat(String(surge ?? 0)) === 0) return undefined;
     return `${subject} recreates its nodes in place, which allows no surge. Write maxSurge: 0, and a maxUnavailable.`;
   }
 
@@ -192,7 +194,7 @@ export class Updater extends GroupReader implements ProviderUpgrade {
     const { policy, name } = this.#spec;
     const manager = await readManager(this.api, this.path);
     const { properties } = await this.catalog.readTemplate(mainTemplate(versionsOf(manager)));
-    const reason = foreignness(manager, properties) ?? this.#misfit(manager, policy);
+    const reason = ownerConflict(manager, properties) ?? this.#misfit(manager, policy);
     if (reason) throw new Failure('invalid', `${name}: ${reason}`, { wayOut: 'Then run: noderoll apply' });
     const healing = policy.repair && (await planHealing(this.api, manager, policy.health));
     if (healing?.differences.length) await checkFirewall(this.api, this.path, properties, policy.health.port);

@@ -10,7 +10,7 @@ import {
 import type { Catalog } from '../../adapters/gcp/catalog.ts';
 import { GkeReader } from '../../adapters/gcp/gke/reader.ts';
 import { type Manager, mainTemplate, readManager, versionsOf } from '../../adapters/gcp/manager.ts';
-import { nameOf, partOf, pathOf } from '../../adapters/gcp/paths.ts';
+import { nameOf, networkPath, partOf, pathOf } from '../../adapters/gcp/paths.ts';
 import { serviceAccountsOf } from '../../adapters/gcp/service-accounts.ts';
 import type { PoolConfig } from '../../config/config.ts';
 import { cannotDeploy } from '../deployment.ts';
@@ -116,7 +116,7 @@ export async function readPool(catalog: Catalog, pool: PoolConfig): Promise<GcpP
     pool,
     project,
     region: partOf(path, 'zones|regions|locations').replace(/-[a-z]$/, ''),
-    network: named.includes('projects/') ? pathOf(named) : `projects/${project}/global/networks/${nameOf(named)}`,
+    network: networkPath(named, project),
     tags: tags.length === templates.length && !('autoProvisioning' in Object(pool.address)) ? tags : undefined,
     // GKE makes its own templates.
     serviceAccounts: pool.kind === 'gke' ? [] : await serviceAccountsOf(catalog.api, path, first),

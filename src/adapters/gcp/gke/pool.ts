@@ -14,9 +14,8 @@ import { zonesOf } from '../manager.ts';
 import { parentOf, partOf } from '../paths.ts';
 import { GKE_WRITES, lackedOn } from '../permissions.ts';
 import { type Build, buildSchema, compareVersions, revisionOf } from './builds.ts';
-import type { Cluster, UpgradeSettings } from './cluster.ts';
+import { GkeConfigurer } from './configurer.ts';
 import {
-  finish,
   type GkeOperation,
   isOver,
   lastUpgrade,
@@ -25,8 +24,8 @@ import {
   operationSchema,
   upgradeOf,
 } from './operations.ts';
-import { GkeReader, hasLeftBehind, type Part, type Survey } from './reader.ts';
-import { differencesOf, isAutoscaled, overlongSoak, settingsFor } from './settings.ts';
+import { GkeReader, hasLeftBehind, type Part } from './reader.ts';
+import { isAutoscaled } from './settings.ts';
 
 const TRAITS = { ...GROUP_TRAITS, repairs: true, nodeLimit: MAX_NODES, readEveryMs: 5000, lagMs: 5000 };
 /** Of several node pools, the one whose state comes first speaks for all. */
@@ -41,12 +40,6 @@ const WEAKER = [
 
 const buildOf = ({ source }: Revision): Build => parseAs(buildSchema, source, 'The saved GKE revision');
 
-/** What has upgrade settings: a node pool, or the defaults of auto-provisioning. */
-interface Unsettled {
-  readonly differences: readonly Difference[];
-  readonly write: Pick<Call, 'path' | 'body'>;
-}
-
 /** A GKE node pool, or all of a cluster's auto-provisioned ones. Those are upgraded one after another. */
 export class GkePool implements ProviderUpgrade {
   readonly kind = 'provider';
@@ -54,14 +47,14 @@ export class GkePool implements ProviderUpgrade {
   readonly #reader: GkeReader;
   readonly #cluster: string;
   readonly #provisioned: boolean;
-  readonly #spec: PoolSpec;
+  readonly #configurer: GkeConfigurer;
 
   constructor(catalog: Catalog, address: GkeAddress, spec: PoolSpec) {
     this.#api = catalog.api;
     this.#reader = new GkeReader(catalog, address);
     this.#cluster = clusterOf(address);
     this.#provisioned = 'autoProvisioning' in address;
-    this.#spec = spec;
+    this.#configurer = new GkeConfigurer(catalog.api, this.#reader, address, spec);
   }
 
   async head(): Promise<PoolHead> {
@@ -70,7 +63,7 @@ export class GkePool implements ProviderUpgrade {
   }
 
   async observe(): Promise<PoolView> {
-    // Read first, so that an upgrade which shows as over has left its mark on all the rest.
+    // Operations first: if an upgrade shows as over, all that is read after it shows its result.
     const operations = await listOperations(this.#api, this.#cluster);
     const survey = await this.#reader.survey();
     const { nodes, revisions, launchErrors } = await this.#reader.readNodes(survey);
@@ -79,6 +72,7 @@ export class GkePool implements ProviderUpgrade {
       .map((part) => upgradeOf(operations, part.pool, hasLeftBehind(part, { nodes })))
       .sort((a, b) => URGENCY.indexOf(a.state) - URGENCY.indexOf(b.state));
     const active = upgrade.state !== 'idle' && upgrade.state !== 'stopped';
+    // An operation on the whole cluster names no node pool.
     const names = ['', ...parts.map(({ pool }) => pool.name)];
     const other = operations.find((operation) => !isOver(operation) && names.includes(nodePoolOf(operation)));
     const target = revisionOf(survey.target);
@@ -92,7 +86,7 @@ export class GkePool implements ProviderUpgrade {
       revisions,
       traits: TRAITS,
       settings: [],
-      conflict: this.#misfit(survey),
+      conflict: this.#configurer.misfit(survey),
       busy: other && !active ? `GKE's ${other.operationType} (${other.name})` : undefined,
       launchErrors,
       operations: [],
@@ -126,7 +120,7 @@ export class GkePool implements ProviderUpgrade {
     if (source === null) return 'GKE has deleted the template that told its version';
     const { parts } = await this.#reader.survey();
     const autoscaled = parts.find(({ pool }) =>
-      isAutoscaled(this.#settings(pool.upgradeSettings) ?? pool.upgradeSettings),
+      isAutoscaled(this.#configurer.wanted(pool.upgradeSettings) ?? pool.upgradeSettings),
     );
     return autoscaled && `GKE cannot roll back the autoscaled blue-green upgrade of ${autoscaled.pool.name}`;
   }
@@ -135,22 +129,12 @@ export class GkePool implements ProviderUpgrade {
     return lackedOn(this.#api, partOf(this.#cluster, 'projects'), GKE_WRITES);
   }
 
-  async differences(): Promise<Difference[]> {
-    return (await this.#unsettled()).flatMap(({ differences }) => differences);
+  differences(): Promise<Difference[]> {
+    return this.#configurer.differences();
   }
 
-  /** GKE takes one change at a time, and each may alter the etags of the rest. */
   async configure({ signal }: Attempt): Promise<Operation> {
-    let unsettled = await this.#unsettled();
-    for (let left = unsettled.length; left > 0 && unsettled[0]; left -= 1) {
-      const call = {
-        ...unsettled[0].write,
-        method: 'PUT',
-        doing: `write the upgrade settings of ${this.#spec.name}`,
-      } as const;
-      await finish(this.#api, this.#cluster, await this.#send(call, operationSchema, signal), signal);
-      if (left > 1) unsettled = await this.#unsettled();
-    }
+    await this.#configurer.write(signal);
     return undefined;
   }
 
@@ -169,7 +153,7 @@ export class GkePool implements ProviderUpgrade {
       (part) => !this.#provisioned || isStopped(part) || compareVersions(part.build, buildOf(to)) >= 0,
     );
     const stopped = behind.find(isStopped);
-    // After an upgrade that ran to its end, a rollback changes nothing. That takes a downgrade.
+    // GKE's rollback does nothing after an upgrade that ran to its end, so the way back is then a downgrade.
     if (!stopped) return behind[0] && this.#upgrade(behind[0], to, policy, signal);
     const [path, doing] = [`${this.#pathOf(stopped)}:rollback`, `roll back node pool ${stopped.pool.name}`];
     await this.#send({ method: 'POST', path, body: { respectPdb: true }, doing }, operationSchema, signal);
@@ -201,10 +185,6 @@ export class GkePool implements ProviderUpgrade {
     return this.#api.write({ ...call, service: 'container', signal }, reply);
   }
 
-  #settings(present: UpgradeSettings | undefined, policy = this.#spec.policy): UpgradeSettings | undefined {
-    return settingsFor(policy, this.#spec.written, present);
-  }
-
   async #running(signal: AbortSignal): Promise<{ part: Part; operation: GkeOperation }[]> {
     const operations = await listOperations(this.#api, this.#cluster, signal);
     return (await this.#reader.survey(signal)).parts.flatMap((part) => {
@@ -231,48 +211,11 @@ export class GkePool implements ProviderUpgrade {
       nodeVersion: version,
       imageType,
       machineType: machineType === part.build.machineType ? undefined : machineType,
-      upgradeSettings: this.#settings(upgradeSettings, policy),
+      upgradeSettings: this.#configurer.wanted(upgradeSettings, policy),
       etag,
     };
     const doing = `bring node pool ${name} to ${to.label}`;
     await this.#send({ method: 'PUT', path: this.#pathOf(part), body, doing }, operationSchema, signal);
     return undefined;
-  }
-
-  #misfit({ cluster, parts }: Survey): string | undefined {
-    if (cluster.autopilot?.enabled)
-      return `${cluster.name} is an Autopilot cluster, whose nodes GKE alone upgrades. Remove the pool from the config.`;
-    if (this.#provisioned && !cluster.autoscaling?.enableNodeAutoprovisioning)
-      return `${cluster.name} has node auto-provisioning turned off. Turn it on, or name each pool: gke: {nodePool: PATH}`;
-    const reasons = parts.map(({ pool, size }) => overlongSoak(pool.name, this.#settings(pool.upgradeSettings), size));
-    return reasons.find((reason) => reason !== undefined);
-  }
-
-  #unsettledDefaults({ autoscaling, etag }: Cluster): Unsettled[] {
-    const defaults = autoscaling?.autoprovisioningNodePoolDefaults;
-    const upgradeSettings = this.#provisioned ? this.#settings(defaults?.upgradeSettings) : undefined;
-    if (!upgradeSettings) return [];
-    const desiredClusterAutoscaling = {
-      ...autoscaling,
-      autoprovisioningNodePoolDefaults: { ...defaults, upgradeSettings },
-    };
-    const differences = differencesOf('auto-provisioning', defaults?.upgradeSettings, upgradeSettings);
-    return [
-      { differences, write: { path: `v1/${this.#cluster}`, body: { update: { desiredClusterAutoscaling, etag } } } },
-    ];
-  }
-
-  async #unsettled(): Promise<Unsettled[]> {
-    const survey = await this.#reader.survey();
-    const reason = this.#misfit(survey);
-    if (reason) throw new Failure('invalid', `${this.#spec.name}: ${reason}`, { wayOut: 'Then run: noderoll apply' });
-    const pools = survey.parts.flatMap((part): Unsettled[] => {
-      const { name, etag, upgradeSettings: present } = part.pool;
-      const upgradeSettings = this.#settings(present);
-      // With no version named, the write replaces no node.
-      const write = { path: this.#pathOf(part), body: { upgradeSettings, etag } };
-      return upgradeSettings ? [{ differences: differencesOf(name, present, upgradeSettings), write }] : [];
-    });
-    return [...this.#unsettledDefaults(survey.cluster), ...pools].filter(({ differences }) => differences.length > 0);
   }
 }

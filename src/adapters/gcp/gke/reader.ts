@@ -124,7 +124,10 @@ export class GkeReader {
     return 'nodePool' in this.#address ? build : { version: build.version };
   }
 
-  /** A template that does not tell is taken at the node pool's word, as long as its group launches it. */
+  /**
+   * If a template does not name its version, we assume the node pool's, as long as its group still launches that
+   * template.
+   */
   async #buildOf(path: string, pool: GkeNodePool, manager: Manager): Promise<Build | undefined> {
     const template = await this.#catalog.template(path);
     const current = path === mainTemplate(versionsOf(manager)) && !outgoing(pool).includes(manager.selfLink);

@@ -11,7 +11,7 @@ const DEFAULTS: UpgradeSettings = { strategy: 'SURGE', maxSurge: 1 };
 const duration = (ms: number): string => `${ms / SECOND_MS}s`;
 const msOf = (text: string | undefined): number => Number.parseFloat(text ?? '0') * SECOND_MS;
 
-/** The API takes no fraction of zero, so a skipped drain is a count. */
+/** The API refuses a `batchPercentage` of 0, so `batchSize: 0%`, which skips the drain, is sent as a count. */
 function batchFor(amount: Amount) {
   if (typeof amount === 'number' || isZero(amount)) return { batchNodeCount: shareOf(amount, 0) };
   return { batchPercentage: shareOf(amount, 1) };
