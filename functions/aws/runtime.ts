@@ -22,6 +22,6 @@ export const runtime = runtimeOf({
   cloud,
   state: settings.NODEROLL_STATE,
   budgetSeconds: settings.NODEROLL_BUDGET_SECONDS,
-  // Past `console`, to which Lambda adds a prefix that would stop the line from being JSON.
+  // Not through `console`, to which Lambda adds a prefix that would stop the line from being JSON.
   log: cloudWatchLog(settings.NODEROLL_DEPLOYMENT, (line) => process.stdout.write(line)),
 });

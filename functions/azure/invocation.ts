@@ -16,7 +16,7 @@ export function currentInvocation(): InvocationContext {
 export function handlerOf<In, Out>(handle: (input: In) => Promise<Out>) {
   return (input: In, context: InvocationContext): Promise<Out> =>
     running.run(context, () =>
-      // A new error, since the host logs all that hangs on the one thrown, and an SDK's holds the request.
+      // A new error, since the host logs every property of the one thrown, and an SDK's error holds the request.
       handle(input).catch((error: unknown) => Promise.reject(new Error(explain(error)))),
     );
 }

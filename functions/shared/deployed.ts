@@ -11,15 +11,15 @@ const RECONNECT_MS = 15 * 60_000;
  * keeps its clients, its tokens and what the adapters have learnt.
  */
 export function deployed(state: () => Promise<Store>, around: Surroundings): () => Promise<Connection> {
-  let held: { text: string; since: number; connection: Connection } | undefined;
+  let cached: { text: string; since: number; connection: Connection } | undefined;
   return async () => {
     const config = await readPublished(await state());
     const text = JSON.stringify(config);
     const now = around.clock.now();
-    if (held?.text !== text || now - held.since > RECONNECT_MS) {
+    if (cached?.text !== text || now - cached.since > RECONNECT_MS) {
       await announceFormat(await state());
-      held = { text, since: now, connection: connect(config, around) };
+      cached = { text, since: now, connection: connect(config, around) };
     }
-    return held.connection;
+    return cached.connection;
   };
 }

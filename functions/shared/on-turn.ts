@@ -21,7 +21,7 @@ export async function onTurn(
     return await turn(site, payload, { budgetMs });
   } catch (error) {
     around.log({ level: 'warn', at: around.clock.now(), pool: payload.pool, kind: 'failure', text: explain(error) });
-    // A new error, since a host logs all that hangs on the one thrown, and an SDK's holds the request.
+    // A new error, since a host logs every property of the one thrown, and an SDK's error holds the request.
     throw new Error(explain(error));
   }
 }

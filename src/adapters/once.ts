@@ -10,7 +10,7 @@ export function once<T>(connect: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** Makes one value a key. */
+/** Makes a value at the first use of each key, and keeps it. */
 export function oncePerKey<T>(): (key: string, make: () => T) => T {
   const made = new Map<string, T>();
   return (key, make) => {

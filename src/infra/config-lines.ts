@@ -29,7 +29,7 @@ function lacking(
 export interface ConfigLines {
   /** Empty if the config has them all. */
   readonly lines: string;
-  /** False where they would contradict the file, so that a person must. */
+  /** False where they would contradict the file, so that a person must add them. */
   readonly added: boolean;
 }
 
@@ -43,7 +43,8 @@ export async function addToConfig(
   if (Object.keys(keys).length === 0) return { lines: '', added: false };
   const lines = stringify(keys, { lineWidth: 0 });
   const text = await readText(path, MIB, 'Name the config with -c FILE.');
-  // A document of their own also joins a file that is JSON, or that has a deployment already.
+  // Plain lines do not fit before JSON, or before a file that has a `deployment` key. A YAML document of their own
+  // does.
   for (const candidate of [`${lines}\n${text}`, `${lines}---\n${text}`]) {
     const trial = `${path}.${process.pid}.partial`;
     await writeFile(trial, candidate);

@@ -6,7 +6,7 @@ import type { Evidence, NodeAddress } from '../rollout/model/evidence.ts';
 import { type HealthPolicy, SECOND_MS } from '../rollout/model/policy.ts';
 
 const TIMEOUT_MS = 10 * SECOND_MS;
-/** With the body, its eight lists come to under 64 kB. */
+/** These keep one node's evidence, with the health port's reply, under 64 kB. */
 const MOST_BYTES = { list: 4000, console: 24_000 };
 
 /** The first lines that fit, as JSON counts them. */

@@ -127,7 +127,7 @@ export function connect(config: Config, around: Surroundings): Connection {
     return apis(canonical('cloud' in cluster ? pool.name : cluster), () => once(open))();
   }
 
-  /** For a pool that its cluster has all of. */
+  /** For a pool that exists only in its cluster, as Karpenter's does: that cluster's API and the NodePool's name. */
   async function nodePoolOf(spec: PoolConfig): Promise<[Api, string] | undefined> {
     const inCluster = manifests.some(({ pools }) => pools[spec.kind]?.inCluster);
     return inCluster && spec.kubernetes

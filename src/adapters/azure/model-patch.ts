@@ -66,7 +66,9 @@ function overlaid(base: Fields, patch: Fields): Fields {
   return { ...base, ...Object.fromEntries(merged) };
 }
 
-/** A PATCH of the image alone has been seen to reset the disks' settings, so they go with it, as Terraform sends them. */
+/**
+ * A PATCH of the image alone has been seen to reset the disks' settings, so they go with it, as Terraform sends them.
+ */
 function withDisks(patch: Fields, wanted: Fields): Fields {
   if (!fieldsOf(patch.storageProfile).imageReference) return patch;
   const { osDisk, dataDisks } = fieldsOf(wanted.storageProfile);

@@ -44,8 +44,8 @@ function desiredOf(set: SetResource, instances: readonly Instance[], going: Read
 }
 
 /**
- * Azure does not read `customData` back, so in a Flexible set a change of it shows only in the profile's time. That time
- * also moves with updates that change nothing, so such VMs get a caveat and do not count as outdated.
+ * Azure does not read `customData` back, so in a Flexible set a change of it shows only in the profile's time. That
+ * time also moves with updates that change nothing, so such VMs get a caveat and do not count as outdated.
  */
 function unseenChange(instances: readonly (Instance & { node: PoolNode })[], target: Revision): string[] {
   const isOlder = instances.some(

@@ -4,7 +4,9 @@ import type { Memory } from '../../rollout/model/question.ts';
 import type { SetReader } from './set-reader.ts';
 import { subjectOf } from './set-resource.ts';
 
-/** The part of a pool that is the same whether we replace a scale set's nodes (`ScaleSet`) or Azure does (`RollingSet`). */
+/**
+ * The part of a pool that is the same whether we replace a scale set's nodes (`ScaleSet`) or Azure does (`RollingSet`).
+ */
 export abstract class SetPool {
   protected readonly reader: SetReader;
   protected readonly subject: string;

@@ -120,20 +120,20 @@ export function renewing(
   issue: () => Promise<Credential>,
   clock: Clock,
 ): (rejected?: Credential) => Promise<Credential> {
-  let held: { credential: Credential; renewAt: number } | undefined;
+  let cached: { credential: Credential; renewAt: number } | undefined;
   let renewal: Promise<Credential> | undefined;
   async function renew(): Promise<Credential> {
     try {
       const credential = await issue();
       const lifeMs = credential.expiresAt - clock.now();
-      held = { credential, renewAt: credential.expiresAt - Math.min(lifeMs / 5, 60_000) };
+      cached = { credential, renewAt: credential.expiresAt - Math.min(lifeMs / 5, 60_000) };
       return credential;
     } finally {
       renewal = undefined;
     }
   }
   return async (rejected) => {
-    if (held && held.credential !== rejected && clock.now() < held.renewAt) return held.credential;
+    if (cached && cached.credential !== rejected && clock.now() < cached.renewAt) return cached.credential;
     renewal ??= renew();
     return renewal;
   };

@@ -1,5 +1,5 @@
 const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
-const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
+export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
 
 const UNIT_MS: Readonly<Record<string, number>> = {
   ns: 1e-6,

@@ -64,7 +64,8 @@ export function matchNodes(machines: readonly Machine[], nodes: readonly NodeObj
   });
   const matched = new Map<string, NodeObject>();
   for (const rivals of index(claims, ({ node }) => [node.metadata.uid]).values()) {
-    // A machine on its way out and its successor can share a name. The Node has been heard from since both launches.
+    // A machine on its way out and its successor can share a name. The Node has been heard from since both launches,
+    // so it goes to the later machine. With equal launch times, neither gets it.
     const [last, before] = rivals.sort((a, b) => (b.machine.launchedAt ?? 0) - (a.machine.launchedAt ?? 0));
     if (last && (!before || before.machine.launchedAt !== last.machine.launchedAt))
       matched.set(last.machine.id, last.node);

@@ -16,7 +16,10 @@ import { nodeSchema } from './objects.ts';
 
 type Nodes = Pick<ClusterView, 'nodes' | 'strays' | 'foreignLabels' | 'controlPlane'>;
 
-/** Past either, one list is lighter on the API server than a call for each Node. */
+/**
+ * For a pool of more Nodes, or a larger share of the cluster, one list is lighter on the API server than a call for
+ * each.
+ */
 const MOST_BY_NAME = 100;
 const LARGEST_SHARE = 0.1;
 

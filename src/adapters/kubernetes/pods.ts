@@ -23,7 +23,9 @@ const containers = listOf(
   }),
 );
 
-/** The scheduler's binding leaves no entry, so a `nodeName` that has a manager came with the pod. */
+/**
+ * The scheduler's binding adds nothing to `managedFields`. So if `nodeName` is listed there, the pod's creator set it.
+ */
 const namesItsNode = listOf(
   z.object({ fieldsV1: z.object({ 'f:spec': z.object({ 'f:nodeName': present }).optional() }).optional() }),
 ).transform((entries) => entries.some(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:nodeName']));

@@ -13,7 +13,7 @@ const statusSchema = z.object({
 });
 export type Status = z.infer<typeof statusSchema>;
 
-/** The API server's own account of an error, as opposed to that of something before or behind it. */
+/** The API server's own account of an error, as opposed to that of a gateway or of a proxied node. */
 export function statusOf(reply: Reply): Status | undefined {
   return statusSchema.safeParse(jsonIn(reply.body)).data;
 }

@@ -81,7 +81,7 @@ export function volumeFinder(api: Api) {
 export function localVolumeReader(api: Api) {
   const ephemeral = new Map<string, boolean>();
 
-  /** The claim of a generic ephemeral volume belongs to its pod. One that we may not read is taken to last. */
+  /** The claim of a generic ephemeral volume belongs to its pod. One that we may not read is assumed to outlive it. */
   async function endsWithItsPod({
     namespace = '',
     name = '',

@@ -82,7 +82,7 @@ export async function readWorkloads(api: Api, keys: readonly WorkloadKey[]): Pro
         ? [status.desiredNumberScheduled, status.numberReady]
         : [spec.replicas, status.readyReplicas];
     const above = deploymentAbove(own);
-    // A Deployment of one replica has no larger ReplicaSet, so those of larger ones spare us a read.
+    // Only a Deployment of one replica is restartable, so the Deployment of a larger ReplicaSet need not be read.
     const deployment = above && desired <= 1 ? await readController(api, above).catch(unless('denied')) : undefined;
     return {
       name: nameOf(above ?? key),

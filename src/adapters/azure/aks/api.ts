@@ -13,7 +13,10 @@ const UPGRADE_IMAGE = `${POOLS}/upgradeNodeImageVersion/action`;
 const ABORT = `${POOLS}/abort/action`;
 export const AGENT_POOL_WRITES = [PUT, UPGRADE_IMAGE, ABORT];
 
-/** The scale set behind an agent pool. AKS keeps it in the cluster's node resource group, and tags it with the pool's name. */
+/**
+ * The scale set behind an agent pool. AKS keeps it in the cluster's node resource group, and tags it with the pool's
+ * name.
+ */
 export async function findScaleSet(
   arm: Arm,
   poolId: string,

@@ -2,17 +2,17 @@ import pMap from 'p-map';
 import { HOUR_MS, MINUTE_MS } from '../../../rollout/model/policy.ts';
 import type { ReleaseView } from '../../../rollout/model/pool.ts';
 import { type Api, CONCURRENCY } from '../api.ts';
+import { DO_NOT_DISRUPT } from '../do-not-disrupt.ts';
 import { isReady, type NodeObject } from '../objects.ts';
 import { type Budget, holds, type Member, NODE_CLAIMS, NODE_POOLS, type NodePoolObject, patchRead } from './objects.ts';
 
 // How drift is held. Between rollouts a budget of ours allows none. A budget limits only how many nodes go at once, so
-// before it is opened every Node but the released ones gets `do-not-disrupt`. A runner that dies leaves it at that.
+// before it is opened every Node but the released ones gets `do-not-disrupt`. If the runner dies, no further node goes.
 
 /** On the NodePool, with the `nodes` of our budget. */
 const OUR_BUDGET = 'noderoll.io/drift-budget';
 /** On a Node whose `do-not-disrupt` is ours. */
 const OUR_HOLD = 'noderoll.io/holds-drift';
-const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
 const [SHUT, OPEN] = ['0', '100%'];
 
 /** `absent`: it was never added. `undone`: someone has taken it out, and left our annotation. */
@@ -64,7 +64,7 @@ const isHeldByUs = (node: NodeObject): boolean => OUR_HOLD in node.metadata.anno
 const isHeld = (node: NodeObject): boolean => node.metadata.annotations[DO_NOT_DISRUPT] === 'true';
 export const isHeldByOwner = ({ node }: Member): boolean => node !== undefined && isHeld(node) && !isHeldByUs(node);
 export const isGoing = ({ claim }: Member): boolean => claim.metadata.deletionTimestamp !== undefined;
-/** Karpenter disrupts no other, and one that is not Ready uses its budget up. */
+/** Karpenter disrupts only a node that is Initialized, and counts one that is not Ready against the budget. */
 const isSound = ({ claim, node }: Member): boolean =>
   holds(claim, 'Initialized') && node !== undefined && isReady(node.status.conditions);
 
@@ -138,7 +138,10 @@ export async function release(
   if (state === 'shut' && unheld.length === 0) await setBudget(api, pool, 'open', signal);
 }
 
-/** Likewise the Nodes' holds go only once a call finds the budget shut. Where someone undoes the budget, they are all that is left to us. */
+/**
+ * As in `release`, this takes two calls: one shuts the budget, and a later one that finds it shut lifts the Nodes'
+ * holds. If someone has removed our budget, only those holds can stop drift, so every Node gets one.
+ */
 export function shut(api: Api, pool: NodePoolObject, members: readonly Member[], signal: AbortSignal): Promise<void> {
   const state = budgetStateOf(pool);
   if (state === 'open') return setBudget(api, pool, 'shut', signal);

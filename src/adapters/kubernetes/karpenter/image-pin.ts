@@ -113,7 +113,8 @@ export async function pinImages(
     undone: state === 'stale' ? 0 : (before?.undone ?? 0) + Number(state === 'undone'),
   };
   const spec = { amiSelectorTerms: note.ours, amiFamily: amiFamily ?? familyOf(terms) };
-  // The copy comes first, so that no crash leaves a pin that nothing would lift. But a pin is worth more than its copy.
+  // The copy comes first, so that a crash cannot leave a pin that nothing would lift. If the copy is refused, we pin
+  // all the same, since keeping a bad image out matters more.
   if (state !== 'in-place') await keepCopy(api, nodeClass, signal).catch(unless('denied', 'invalid'));
   await patchRead(api, NODE_CLASSES, nodeClass, { annotations: { [PIN]: JSON.stringify(note) }, spec }, signal);
 }

@@ -6,6 +6,7 @@ import type { PoolHead, PoolNode, PoolView, Revision, Traits } from '../../../ro
 import type { Question } from '../../../rollout/model/question.ts';
 import type { Api } from '../api.ts';
 import { missingPermissions } from '../permissions.ts';
+import { caveatsOf, conflictOf, fightOverPin, WEAKER } from './conflicts.ts';
 import {
   budgetStateOf,
   isGoing,
@@ -16,7 +17,6 @@ import {
   setBudget,
   shut,
 } from './drift-hold.ts';
-import { caveatsOf, conflictOf, fightOverPin, WEAKER } from './findings.ts';
 import {
   forgetUndoing,
   idsIn,
@@ -243,7 +243,10 @@ export class KarpenterPool implements ProviderUpgrade {
     return { pool, nodeClass: await readNodeClass(this.#api, pool) };
   }
 
-  /** To a pool that has no part in a pin, that is its owner's doing, and must not pass for one of its own. */
+  /**
+   * NodePools can share an EC2NodeClass, and so a pin. A pool that did not ask for the pin gets `{pinnedBy}` as its
+   * definition, so that it takes the pinned images for a change by its owner, and not for a pin of its own.
+   */
   #headOf({ pool, nodeClass }: Objects): PoolHead {
     const images = nodeClass ? imagesOf(nodeClass) : [];
     if (!images) throw unresolved(pool.spec.template.spec.nodeClassRef.name);

@@ -66,7 +66,10 @@ function earlierRevision(like: Claim, strangers: readonly Claim[], nodeClass: No
   });
 }
 
-/** The revision of each claim. One whose image is in several has the first of `known`, so `known` begins with the pool's present one. */
+/**
+ * The revision of each claim. A claim that fits several gets the first, so `known` must begin with the pool's present
+ * one.
+ */
 export function identify(
   claims: readonly Claim[],
   known: readonly Revision[],
