@@ -48,7 +48,10 @@ export async function start(api: Api, call: Omit<Call, 'service'>, attempt: Atte
 export async function briefly(api: Api, handle: Handle | undefined, { signal }: Attempt): Promise<Handle | undefined> {
   if (!handle) return undefined;
   const { path, doing } = handle;
-  const patience = AbortSignal.any([signal, AbortSignal.timeout(BRIEF_WAIT_MS)]);
+  // Node 20 may collect an `AbortSignal.timeout` that only `AbortSignal.any` refers to, and it then never fires.
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(), BRIEF_WAIT_MS);
+  const patience = AbortSignal.any([signal, timeout.signal]);
   let operation: ComputeOperation;
   try {
     const call = { service: 'compute', method: 'POST', path: `${path}/wait`, doing, signal: patience } as const;
@@ -56,6 +59,8 @@ export async function briefly(api: Api, handle: Handle | undefined, { signal }: 
   } catch (error) {
     if (error instanceof Failure) return handle;
     throw error;
+  } finally {
+    clearTimeout(timer);
   }
   return outcomeOf(operation, doing) && handle;
 }
