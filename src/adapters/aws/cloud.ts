@@ -59,7 +59,7 @@ export function awsCloud({ now = Date.now, stateMachine, ...connection }: AwsOpt
       if ('nodeGroup' in address) return new NodeGroup(catalog, address, spec);
       return spec.mode === 'supervise'
         ? new Refresher(catalog, address.autoScalingGroup, spec)
-        : new Group(catalog, address.autoScalingGroup, spec.policy.health);
+        : new Group(catalog, address.autoScalingGroup, spec.policy);
     },
 
     locate: (spec) => locationOf(catalogAt(addressOf(spec)), addressOf(spec)),

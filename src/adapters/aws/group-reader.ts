@@ -21,7 +21,6 @@ import { birthKey, forgottenOrigins, identify } from './lineage.ts';
 import { Machines } from './machines.ts';
 import { birthOf, type Member, nodeOf } from './members.ts';
 import { allPages } from './paging.ts';
-import { GROUP_WRITES, lackedForGroup } from './permissions.ts';
 import { namesExactly, obstacle } from './pin.ts';
 import { referenced, resolveSource, revisionOf } from './revisions.ts';
 import { balancerHealthOf, providerHealthOf, watchersOf } from './target-groups.ts';
@@ -86,10 +85,6 @@ export class GroupReader implements PoolReader {
       parseAs(definitionSchema, definition, `the definition of ${this.subject}`),
       revision,
     );
-  }
-
-  async lacks(): Promise<string[] | undefined> {
-    return lackedForGroup(this.catalog, await this.catalog.outline(this.name), GROUP_WRITES);
   }
 
   async observe(question: Question): Promise<PoolView> {

@@ -2,10 +2,13 @@ import pMap from 'p-map';
 import { Failure } from '../../ports/failure.ts';
 import type { Attempt, NodePool } from '../../ports/pool.ts';
 import type { NodeAddress } from '../../rollout/model/evidence.ts';
+import type { Policy } from '../../rollout/model/policy.ts';
 import type { PoolNode, Revision } from '../../rollout/model/pool.ts';
+import type { Catalog } from './catalog.ts';
 import { definitionOf, updateFor } from './definition.ts';
 import { GroupReader, REBALANCE } from './group-reader.ts';
 import { chunks } from './paging.ts';
+import { GROUP_WRITES, lackedForGroup } from './permissions.ts';
 import { pinned } from './pin.ts';
 
 const IDS_A_CALL = 50;
@@ -15,6 +18,16 @@ const LOOK_AGAIN = 'Nothing was changed; the next step looks again.';
 /** An Auto Scaling group. Each write is sent once, and AWS has applied it by the time that it answers. */
 export class Group extends GroupReader implements NodePool {
   readonly kind = 'nodes';
+  readonly #writes: readonly string[];
+
+  constructor(catalog: Catalog, name: string, { health, keepFailedMs }: Policy) {
+    super(catalog, name, health);
+    this.#writes = keepFailedMs ? [...GROUP_WRITES, 'autoscaling:EnterStandby'] : GROUP_WRITES;
+  }
+
+  async lacks(): Promise<string[] | undefined> {
+    return lackedForGroup(this.catalog, await this.catalog.outline(this.name), this.#writes);
+  }
 
   /** AWS has no conditional resize, so a change between this read and the write goes unseen. */
   async resize({ from, to }: { from: number; to: number }, { signal }: Attempt): Promise<undefined> {

@@ -82,7 +82,11 @@ async function simulate(
   }
 }
 
-export function lackedFor(account: Account, resource: Resource, writes: string[]): Promise<string[] | undefined> {
+export function lackedFor(
+  account: Account,
+  resource: Resource,
+  writes: readonly string[],
+): Promise<string[] | undefined> {
   return simulate(account, resource, async () => [needOn(resource, writes)]);
 }
 
@@ -124,7 +128,7 @@ function needsOfWarmPool({ WarmPoolConfiguration, AutoScalingGroupARN = '', Tags
 export function lackedForGroup(
   catalog: Catalog,
   group: AutoScalingGroup,
-  writes: string[],
+  writes: readonly string[],
 ): Promise<string[] | undefined> {
   const resource = {
     subject: `Auto Scaling group ${group.AutoScalingGroupName}`,

@@ -86,7 +86,7 @@ export class Refresher extends GroupReader implements ProviderUpgrade {
     return { ...view, settings: [], conflict: conflictOf(group, [], ['InstanceRefresh']) ?? view.conflict, upgrade };
   }
 
-  override async lacks(): Promise<string[] | undefined> {
+  async lacks(): Promise<string[] | undefined> {
     return lackedForGroup(this.catalog, await this.catalog.outline(this.name), REFRESH_WRITES);
   }
 

@@ -193,11 +193,15 @@ describe.skipIf(!moto)('AWS', () => {
     const policy = { Version: '2012-10-17', Statement: [{ Effect: 'Allow', Action, Resource: '*', Condition }] };
     await iam.putRolePolicy({ RoleName: 'operator', PolicyName: 'pools', PolicyDocument: JSON.stringify(policy) });
     await aws.group({ name: 'untagged', size: 0, tags: { noderoll: 'no' } });
-    const lacks = async (name) => (await cloud.pool(specOf(name, { address: { roleArn: Role.Arn } }))).lacks();
+    const lacks = async (name, more) =>
+      (await cloud.pool(specOf(name, { address: { roleArn: Role.Arn }, ...more }))).lacks();
     expect(await lacks('prod-workers')).toEqual([
       'autoscaling:UpdateAutoScalingGroup',
       expect.stringMatching(/^ec2:RunInstances on arn:aws:ec2:.*launch-template\/lt-/),
     ]);
+    expect(await lacks('prod-workers', { policy: { ...specOf().policy, keepFailedMs: 60_000 } })).toContain(
+      'autoscaling:EnterStandby',
+    );
     expect(await lacks('untagged')).toHaveLength(7);
     aws.fault({ action: 'SimulatePrincipalPolicy', code: 'AccessDenied', status: 403 });
     expect(await lacks('untagged')).toBeUndefined();
