@@ -1,4 +1,4 @@
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { commandsIn, said } from '../rigs/cli.ts';
 import { answerStatus } from '../rigs/kubernetes/front.ts';
@@ -222,7 +222,8 @@ situations('a rollout', (situation) => {
   }
 
   for (const [what, damage, wayOut] of [
-    ['whole state is deleted', ({ cli }) => rmSync(cli.path('.noderoll'), { recursive: true }), 'release'],
+    // All at once: a step that ran between two deletions would find the spare still there, and not write it again.
+    ['whole state is deleted', ({ cli }) => renameSync(cli.path('.noderoll'), cli.path('deleted')), 'release'],
     ['record is emptied', ({ cli }) => cli.write('.noderoll/pools/workers.json', ''), 'rollback'],
   ]) {
     situation(`fails if its ${what}, says what is left, and ${wayOut} cleans up`, async ({ pool, expect }) => {

@@ -160,7 +160,7 @@ export const BUGS = {
     searchFrom: 68,
     file: 'src/rollout/lifecycle/moves/halts.ts',
     from: 'if (fleetPausedBy === undefined) return moved(rollout);',
-    to: 'if (fleetPausedBy === undefined || isHalted(rollout)) return moved(rollout);',
+    to: 'if (fleetPausedBy === undefined || rollout.lifecycle.halts.length > 0) return moved(rollout);',
   },
   'lifts-a-pause-with-the-fleets': {
     rule: 'hold',
