@@ -74,6 +74,7 @@ function whyNotEvent(rollout: Rollout, event: LifecycleEvent): string | undefine
     case 'force':
       return stage === 'close' ? 'No node is left to drain' : undefined;
     case 'owner-changed':
+      return undefined;
     case 'take-over':
       return unless(followsOwner(rollout));
     case 'pod-failed':

@@ -1,5 +1,6 @@
 const GPU = 'nvidia.com/gpu';
 const POD_DEFECTS = ['crashes-pods', 'breaks-daemon', 'no-sandbox', 'no-pull'];
+const DAEMON_NOT_STARTED = 'a DaemonSet pod has not started';
 const UNFITNESSES = ['startup-taint', 'cordoned', 'no-gpu', 'out-of-balancer'];
 
 /** What became of the pods: which were evicted from where, which an image harmed, and which nodes could take them. */
@@ -45,6 +46,16 @@ export function watchPods({ world, machines, on }) {
     }
   });
 
+  /** The DaemonSets that half or more of the pool's nodes could not pull when this rollout began. */
+  let halfUnpulled = [];
+  on('began', () => {
+    halfUnpulled = [...(cluster?.daemons ?? [])].filter(({ pods }) => {
+      const own = [...pods].filter(isInPool);
+      const failing = own.filter(({ waiting }) => waiting === 'ImagePullBackOff');
+      return failing.length > 0 && 2 * failing.length >= own.length;
+    });
+  });
+
   on('landing', (call) => {
     const pod = call.verb === 'evict' ? cluster.pods.get(call.subjects[0]) : undefined;
     if (pod?.node && pod.goneBy === undefined) Object.assign(call, { pod, wasReady: pod.ready });
@@ -69,12 +80,14 @@ export function watchPods({ world, machines, on }) {
     const usesGpus = () => workloads().some(({ requests, pods }) => requests?.[GPU] && [...pods].some(isInPool));
     if (lack && lack !== 'out-of-balancer' && (lack !== 'no-gpu' || usesGpus())) return lack;
     if (group.healthyIn(machine)?.length === 0 && machines.answers(machine)) return 'out-of-balancer';
-    return startingDaemonOn(machine) && 'a DaemonSet pod has not started';
+    return startingDaemonOn(machine) && DAEMON_NOT_STARTED;
   }
 
   return {
     unfitness,
     startingDaemonOn,
+    lacksOnlyWhatWasBroken: (machine) =>
+      unfitness(machine) === DAEMON_NOT_STARTED && halfUnpulled.includes(startingDaemonOn(machine).workload),
     hasReadyDaemons: (machine) =>
       podsOn(machine).every(({ workload, ready }) => workload.kind !== 'daemon' || workload.ailment || ready),
     /** A pod was moved off a machine of this image for a pull that failed everywhere, and the registry is back. */

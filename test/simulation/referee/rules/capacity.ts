@@ -41,6 +41,7 @@ export function capacityRules({ world, rollouts, machines, pods, owner, excuses,
       pods.unfitness(machine);
     const isAccepted = (machine) =>
       (pods.startingDaemonOn(machine) && excuses.podsWereAccepted(rollouts.current().since)) ||
+      pods.lacksOnlyWhatWasBroken(machine) ||
       (pods.unfitness(machine) === 'out-of-balancer' && excuses.hasNoControl(machine));
     const unfit = live.filter((machine) => isUnfit(machine) && !isAccepted(machine));
     if (serving >= floor && serving - unfit.length < floor)
