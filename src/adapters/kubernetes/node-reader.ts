@@ -8,7 +8,7 @@ import { type Api, CONCURRENCY } from './api.ts';
 import { readControlPlane } from './control-plane.ts';
 import { likelyNames } from './matching.ts';
 import { sortNodes } from './nodes.ts';
-import { nodeSchema } from './objects.ts';
+import { byCount, nodeSchema } from './objects.ts';
 
 // No selector finds a Node by its provider ID, so a pool's Nodes are first found in a list of all. A small pool in a
 // large cluster then reads its own by name. That needs no watch, so every read shows our last write, and a role or a
@@ -23,8 +23,7 @@ type Nodes = Pick<ClusterView, 'nodes' | 'strays' | 'foreignLabels' | 'controlPl
 const MOST_BY_NAME = 100;
 const LARGEST_SHARE = 0.1;
 
-/** A compiled schema parses a large list several times as fast. */
-const listedNodeSchema = z.compile(nodeSchema);
+const nodeSchemaFor = byCount(nodeSchema);
 
 const PATH = '/api/v1/nodes';
 const firstPageSchema = z.object({
@@ -52,7 +51,7 @@ export function nodeReader(api: Api, pool: string, clock: Clock) {
 
   async function fromList(machines: readonly Machine[], conditions: readonly string[] | undefined): Promise<Nodes> {
     const at = clock.now();
-    const all = await api.list(PATH, listedNodeSchema);
+    const all = await api.list(PATH, nodeSchemaFor(machines.length + (listed?.others ?? 0)));
     const sorted = sortNodes(all, machines, pool, conditions);
     const { nodes, strays, foreignLabels } = sorted;
     const isNamedAfter = (machine: Machine): boolean => {

@@ -64,3 +64,16 @@ export const nodeSchema = z.object({
   }),
 });
 export type NodeObject = z.infer<typeof nodeSchema>;
+
+/** Below this many objects, compiling a schema costs more than it saves. */
+const WORTH_COMPILING = 1000;
+
+/** Gives the schema with which to parse about so many objects. A compiled one is several times as fast. */
+export function byCount<T>(schema: z.ZodType<T>): (objects: number) => z.ZodType<T> {
+  let compiled: z.ZodType<T> | undefined;
+  return (objects) => {
+    if (objects < WORTH_COMPILING) return schema;
+    compiled ??= z.compile(schema);
+    return compiled;
+  };
+}

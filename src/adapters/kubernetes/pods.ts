@@ -5,7 +5,7 @@ import type { Budget, Pod } from '../../rollout/model/cluster.ts';
 import { type Api, CONCURRENCY } from './api.ts';
 import { readBudgets } from './budgets.ts';
 import { doNotDisruptOf } from './do-not-disrupt.ts';
-import { count, listOf, metadataSchema, optionalText, present } from './objects.ts';
+import { byCount, count, listOf, metadataSchema, optionalText, present } from './objects.ts';
 import { ownerOf } from './owners.ts';
 import { CORDON, placementSchema, requirementsOf, spreads, tolerates } from './placement.ts';
 import { MIRROR, podStateSchema, stateOf } from './pod-state.ts';
@@ -50,8 +50,8 @@ const podSchema = podStateSchema.extend({
   }),
 });
 type PodObject = z.infer<typeof podSchema>;
-/** A step may read thousands of pods, and a compiled schema parses them several times as fast. */
-const listedPodSchema = z.compile(podSchema);
+const podSchemaFor = byCount(podSchema);
+const USUAL_PODS_A_NODE = 30;
 
 interface Claim {
   readonly name: string;
@@ -116,8 +116,8 @@ export function podReader(api: Api, clock: Clock): (nodeNames: readonly string[]
   const findVolume = volumeFinder(api);
   const options = { concurrency: CONCURRENCY };
   return async (nodeNames) => {
-    const onNode = (name: string) =>
-      api.list('/api/v1/pods', listedPodSchema, { fieldSelector: `spec.nodeName=${name}` });
+    const schema = podSchemaFor(nodeNames.length * USUAL_PODS_A_NODE);
+    const onNode = (name: string) => api.list('/api/v1/pods', schema, { fieldSelector: `spec.nodeName=${name}` });
     // A smoke test's pod is no workload: it is neither evicted nor taken for evidence.
     const lists = (await pMap(nodeNames, onNode, options)).map((list) =>
       list.filter(({ metadata }) => !(SMOKE_LABEL in metadata.labels)),
