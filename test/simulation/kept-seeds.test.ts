@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['frees a green set of outdated nodes with no smoke test', 1531123, /v3 takes over.*it never served/s],
   ['lifts a quarantine while a rollout cleans up', 1500046, /start --node.*--lift v2.*to image v2/s],
   ['starts a workflow when the last command died before it could', 1437622, /resume --all.*crash +after store.write/s],
   ['replaces the dead nodes that an abort left, though they exceed maxUnhealthy', 1369484, /aborted.*past maxNodeAge/s],

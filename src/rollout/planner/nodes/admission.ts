@@ -135,17 +135,21 @@ function admitBad(input: PlanInput, sets: NodeSets, limits: StepLimits): Admitte
  * such nodes beside three old ones leave no node to spare and no room to launch. Only then are they taken to serve, and
  * one of them goes under the usual limits.
  */
-function admitUntested(input: PlanInput, sets: NodeSets, limits: StepLimits): readonly Admitted[] {
+function admitUntested(
+  input: PlanInput,
+  sets: NodeSets,
+  limits: StepLimits,
+  due: readonly AssessedNode[],
+): readonly Admitted[] {
   const isFull = input.nodes.length >= input.size + limits.surge;
   const isStuck = isFull && sets.draining.length === 0 && sets.new.every(({ serving }) => serving);
-  if (!isStuck) return [];
-  const nodes = input.nodes.map((one) =>
-    one.untested && sets.waiting.includes(one) ? { ...one, serving: true } : one,
-  );
-  const trusting = { ...input, nodes };
-  const trusted = nodeSetsOf(trusting);
-  const due = trusted.waiting.filter(({ untested }) => untested);
-  return admitInOrder(trusting, trusted, limits, due, 1, 'it never served, and a new node needs its place').admitted;
+  if (!isStuck || !due.some((one) => one.untested)) return [];
+  const trust = (one: AssessedNode): AssessedNode =>
+    one.untested && sets.waiting.includes(one) ? { ...one, serving: true } : one;
+  const trusting = { ...input, nodes: input.nodes.map(trust) };
+  const untested = due.filter((one) => one.untested).map(trust);
+  const because = 'it never served, and a new node needs its place';
+  return admitInOrder(trusting, nodeSetsOf(trusting), limits, untested, 1, because).admitted;
 }
 
 /** The outdated nodes that may begin to drain. */
@@ -165,18 +169,18 @@ export function admitOutdated(
     input.compareHold?.drains ?? Number.POSITIVE_INFINITY,
   );
   const surplus = surplusOf(input, all, limits);
-  const spare = sets.waiting.filter((one) => surplus.has(one));
+  const due = beforeSoak > 0 ? sets.waiting : sets.waiting.filter((one) => surplus.has(one));
   const { admitted, holdUp } =
     beforeSoak > 0
-      ? admitInOrder(input, sets, limits, sets.waiting, beforeSoak)
+      ? admitInOrder(input, sets, limits, due, beforeSoak)
       : admitInOrder(
           input,
           sets,
           limits,
-          spare,
-          spare.length,
+          due,
+          due.length,
           'a rollback would not need it, and a new node needs its place',
         );
   const begun = [...bad, ...admitted];
-  return { admitted: begun.length === 0 && beforeSoak > 0 ? admitUntested(input, sets, limits) : begun, holdUp };
+  return { admitted: begun.length > 0 ? begun : admitUntested(input, sets, limits, due), holdUp };
 }
