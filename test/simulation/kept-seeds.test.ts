@@ -27,6 +27,7 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['takes up a skipped node again that fills the only surge slot', 1620461, /skip new-1.*takes up a place/s],
   ['frees a green set of outdated nodes with no smoke test', 1531123, /v3 takes over.*it never served/s],
   ['lifts a quarantine while a rollout cleans up', 1500046, /start --node.*--lift v2.*to image v2/s],
   ['starts a workflow when the last command died before it could', 1437622, /resume --all.*crash +after store.write/s],
@@ -58,7 +59,7 @@ const KEPT_WITH_EXTRAS = [
   [
     'does not go back and forth between stages for a skipped green node',
     1209496,
-    /v3 takes over.*new-1 takes up a place/s,
+    /v3 takes over.*new-1: a person skipped it/s,
   ],
   ['does not succeed while the provider still drains an outdated node', 1204485, /budget allows nothing.*released/s],
   [

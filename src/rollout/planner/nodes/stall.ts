@@ -2,6 +2,7 @@ import { MINUTE_MS } from '../../model/policy.ts';
 import { counted, thenResume, withWayOut } from '../../model/wording.ts';
 import { poolCallsIn } from '../../state/effects.ts';
 import type { Blocker } from '../drain/blockers.ts';
+import { haltForNodesLeft } from '../nodes-left.ts';
 import type { PlanInput } from '../plan-input.ts';
 import type { PlanResult } from '../planner.ts';
 import { trimSurge } from './capacity.ts';
@@ -21,11 +22,12 @@ function deadNode({ nodes }: PlanInput): Blocker | undefined {
   return dead && { text: `${dead.node.id} to serve: ${dead.reading.detail}`, wayOut: 'Mend or replace it' };
 }
 
-/** A new node that a person has skipped stays, and may take up the only place in which another could be launched. */
-function skippedNote({ rollout, nodes }: PlanInput): string {
+/** A node that a person has skipped stays, and may take up the only place in which another could be launched. */
+function skippedInTheWay({ rollout, nodes }: PlanInput): string[] {
   const { leftForLater = {} } = rollout.work;
-  const skipped = nodes.find(({ node, onTrial }) => onTrial && node.id in leftForLater)?.node.id;
-  return skipped ? `, while ${skipped} takes up a place (${leftForLater[skipped]})` : '';
+  return nodes.flatMap(({ node: { id } }) =>
+    id in leftForLater ? [`${id}: ${leftForLater[id]}, and it takes up a place that the others need`] : [],
+  );
 }
 
 /**
@@ -40,8 +42,7 @@ export function planStall(input: PlanInput, given: Blocker | undefined): PlanRes
   const holdUp = given ?? cordonedNode(input) ?? (short > 0 || error ? undefined : deadNode(input));
   const lacking =
     short > 0 ? `${counted(short, 'node')} that the cloud has not launched${error ? `: ${error}` : ''}` : error;
-  const waitingFor =
-    holdUp?.text ?? pool.busy ?? lacking ?? `enough healthy nodes to drain another${skippedNote(input)}`;
+  const waitingFor = holdUp?.text ?? pool.busy ?? lacking ?? 'enough healthy nodes to drain another';
   const waiting: PlanResult = {
     work: { ...rollout.work, stalledSince },
     effects: [],
@@ -63,6 +64,10 @@ export function planStall(input: PlanInput, given: Blocker | undefined): PlanRes
     if (!input.resizable || !sent.some(({ kind }) => kind === 'resize')) return waiting;
     return { ...waiting, effects, work: { ...rollout.work, surgeLimit: 1, stalledSince: undefined } };
   }
+
+  // Only this halt's `resume` takes a skipped node up again.
+  const skipped = holdUp || lacking ? [] : skippedInTheWay(input);
+  if (skipped.length > 0) return { ...waiting, findings: [haltForNodesLeft(input, skipped)] };
 
   const wayOut = holdUp
     ? `${thenResume(holdUp.wayOut, poolName)}. To give up: noderoll abort ${poolName}`
