@@ -56,8 +56,9 @@ export function moverFor(input: PlanInput): Mover {
 
   const gently = ({ node, kube, onTrial, down, reading }: AssessedNode, drain: Drain, pod: Pod): Move => {
     // Its budget would keep a pod that a bad node broke on that node for ever.
-    // A port that fails does not show that: it may be our probe that is lost.
-    const breaksPods = kube?.ready === false || reading.failedPod !== undefined;
+    // On last known good, only a dead Node or a failing system pod shows that the node is the cause. A port that fails may
+    // be our probe that is lost, and a workload's pod may fail wherever it runs.
+    const breaksPods = kube?.ready === false || reading.failedPod?.moves === false;
     const isBad = onTrial && (node.revision !== input.rollout.from?.id || breaksPods);
     const stranded = lifecycle.direction === 'back' && isBad && !pod.ready;
     if (stranded) return { action: { kind: 'delete-pod', pod } };
