@@ -11,7 +11,7 @@ import { handOverOf } from '../hooks.ts';
 import type { PlanInput } from '../plan-input.ts';
 import { attachedVolumes, type Successors, successorsOf } from './aftermath.ts';
 import { type Mover, moverFor } from './eviction.ts';
-import { noteFirstSight, noteRecovery } from './first-sight.ts';
+import { noteFirstSight, noteLateArrivals, noteRecovery } from './first-sight.ts';
 import { triedAt } from './trying.ts';
 
 /** A pod this long past its grace period is held by a finalizer or a stuck kubelet, and runs nothing worth waiting for. */
@@ -175,10 +175,11 @@ export function advanceDrains(input: PlanInput, draining: readonly AssessedNode[
       };
       continue;
     }
-    const isFirstSight = cordoned && pods && before.cordonedAt === undefined;
+    const isFirstSight = cordoned && before.cordonedAt === undefined;
+    const moving = cordoned ? (pods ?? []).filter(mustMove) : [];
     const drain = isFirstSight
-      ? noteFirstSight(input, node.id, before, pods.filter(mustMove))
-      : noteRecovery(input, before, pods ?? []);
+      ? noteFirstSight(input, node.id, before, moving)
+      : noteRecovery(input, noteLateArrivals(input, node.id, before, moving), pods ?? []);
     const step = stepDrain(input, one, drain, move);
     drains[node.id] = drainAfter(drain, step, now);
     effects.push(...(step.effects ?? []));

@@ -43,6 +43,22 @@ export function noteFirstSight(input: PlanInput, nodeId: string, drain: Drain, p
   };
 }
 
+/** Pods can arrive after the first sight, as when a halt has uncordoned the node. The drain must wait for theirs too. */
+export function noteLateArrivals(input: PlanInput, nodeId: string, drain: Drain, pods: readonly Pod[]): Drain {
+  const staying = pods.filter(({ goneBy, toleratesCordon }) => goneBy === undefined && !toleratesCordon);
+  const late = staying.filter(({ workload }) => workload !== undefined && !(workload in drain.workloads));
+  const volumes = staying.flatMap((pod) => pod.volumes).filter((volume) => !drain.volumes.includes(volume));
+  if (late.length === 0 && volumes.length === 0) return drain;
+  const { workloads, had, placeBound } = noteFirstSight(input, nodeId, drain, late);
+  return {
+    ...drain,
+    volumes: [...new Set([...drain.volumes, ...volumes])],
+    workloads: { ...drain.workloads, ...workloads },
+    had: had ? { ...drain.had, ...had } : drain.had,
+    placeBound: placeBound ? [...new Set([...(drain.placeBound ?? []), ...placeBound])] : drain.placeBound,
+  };
+}
+
 /**
  * What a workload lacked at first sight may have been an earlier drain's pods, on their way. If they arrive while a budget
  * still holds ours, they must not pass for our successors.
