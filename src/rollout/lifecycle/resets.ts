@@ -67,8 +67,8 @@ export function resetForLifted(rollout: Rollout, cause: HaltCause): Rollout {
   const { drains, displaced, hooks } = rollout.work;
   switch (cause) {
     case 'gate-failed':
-      // The old nodes may be gone, so their figures stay.
-      return withHealth(rollout, {
+      // A failed node's drain that times out ends in this halt too. The old nodes may be gone, so their figures stay.
+      return withHealth(withWork(rollout, { drains: mapValues(drains, withoutMissingSuccessors) }), {
         failures: 0,
         checks: {},
         comparisons: comparisons && mapValues(comparisons, ({ old, level }) => ({ ...NO_COMPARISON, old, level })),
