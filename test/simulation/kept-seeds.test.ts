@@ -27,6 +27,11 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  [
+    'does not count on a node of a revision that came and went unseen',
+    1535900,
+    /v3 is published \(hangs.*v4 takes over/s,
+  ],
   ['gives up a missing member at resume, also on a failed node', 1691714, /new-1 failed.*shop\/quorum/s],
   ['waits for a pod that came to a node while a halt had uncordoned it', 1669476, /cannot drain old-16.*types resume/s],
   ['breaks no budget for a pod that crashes on last known good', 1648530, /types rollback.*unhealthy new-3 pod/s],

@@ -112,7 +112,10 @@ export function assess(before: Rollout, observation: Observation): Assessment {
     const reading = shared ? { ...unknown(`${own.detail}; ${shared}`), failedPod: own.failedPod } : own;
     const [health, history] = healthAfter(before, reading, rollout.policy.health, at, pool.traits.lagMs);
 
-    const isReadyOld = !onTrial && kube !== undefined && kube.ready && !kube.departing;
+    // A revision can come and be overtaken between two looks. Its node was never on trial, and is no old node either.
+    const cameUnseen =
+      role === 'outdated' && node.revision !== rollout.from?.id && (node.launchedAt ?? 0) > rollout.startedAt;
+    const isReadyOld = !onTrial && !cameUnseen && kube?.ready && !kube.departing;
     // A rollback or a newer revision may make a node outdated that has only just joined, and was never healthy.
     const hasJustJoined =
       onTrial && at - (kube?.readySince ?? node.launchedAt ?? 0) < settleMsOf(rollout.policy) && !booted.has(node.id);
