@@ -118,6 +118,20 @@ describe('hooks', () => {
     expect(scene.said('hook').filter(({ text }) => text.includes('The rollout goes on'))).toHaveLength(4);
   });
 
+  it('keep a node that has failed by one pod, while another still works there', async () => {
+    const answer = ({ node }) => {
+      if (node.id.startsWith('new')) return 'no';
+      if (!scene.cluster.workloads.has('db')) scene.cluster.deploy({ name: 'db', replicas: 1, on: ['new-1'] });
+      scene.cluster.registryDown = true;
+      return 'done';
+    };
+    const scene = withHooks({ beforeDrain: [hook('ops')] }, answer, { size: 2, policy: { maxSurge: 1 } });
+    expect((await scene.roll()).reason, scene.story()).toContain('The beforeDrain hook ops said no for new-1');
+    expect(scene.said('unhealthy').map(({ node }) => node)).toEqual(['new-1']);
+    const [db] = scene.cluster.workloads.get('db').pods;
+    expect([db.node.name, db.ready]).toEqual(['new-1', true]);
+  });
+
   it('delay no pin, and keep no failed node, by their silence', async () => {
     const scene = withHooks({ beforeDrain: [hook('ops')] }, () => 'not-yet');
     const writes = scene.writes();

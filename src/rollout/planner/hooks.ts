@@ -1,5 +1,6 @@
 import type { AssessedNode } from '../health/assess.ts';
 import { unlessEmpty, without } from '../model/by-id.ts';
+import { mustMove } from '../model/cluster.ts';
 import { hookName, hooksAt } from '../model/hook.ts';
 import { type HookPoint, MINUTE_MS, SECOND_MS } from '../model/policy.ts';
 import { lasting, thenResume, withWayOut } from '../model/wording.ts';
@@ -45,11 +46,16 @@ export function openHooks({ work, policy }: Rollout, point: HookPoint): HookRun[
   return Object.values(work.hooks ?? {}).filter((run) => run.point === point && !isOver(policy, run));
 }
 
+/** A node that has failed only by one workload's pod may still run others, which have their state to hand over. */
+function isPastHandingOver({ down, reading, pods = [] }: AssessedNode): boolean {
+  return down && !(reading.failedPod?.moves && pods.some((pod) => mustMove(pod) && pod.ready));
+}
+
 /** Whether the rollout goes on after a "no" or a time-out. Only a hand-over by a node that still works is always waited for. */
 function goesOnWithout({ rollout, nodes, undrainable }: PlanInput, { point, node }: HookRun): boolean {
   if (point === 'afterRemove') return true;
   if (point === 'afterHealthy') return rollout.lifecycle.direction !== 'forward';
-  return undrainable === 'remove' || nodes.some((one) => one.node.id === node.id && one.down);
+  return undrainable === 'remove' || nodes.some((one) => one.node.id === node.id && isPastHandingOver(one));
 }
 
 export interface HooksSettled {

@@ -90,6 +90,11 @@ export function watchPods({ world, machines, on }) {
       unfitness(machine) === DAEMON_NOT_STARTED && halfUnpulled.includes(startingDaemonOn(machine).workload),
     hasReadyDaemons: (machine) =>
       podsOn(machine).every(({ workload, ready }) => workload.kind !== 'daemon' || workload.ailment || ready),
+    /** A workload's pod cannot be pulled on it, and none has started there, so it has nothing to hand over. */
+    hasOnlyUnpulledPods(machine) {
+      const own = podsOn(machine).filter(({ workload }) => workload.kind !== 'daemon');
+      return own.length > 0 && own.every(({ waiting }) => waiting === 'ImagePullBackOff');
+    },
     /** A pod was moved off a machine of this image for a pull that failed everywhere, and the registry is back. */
     outageEndedInRetry: (name) => movedInOutage.has(name) && !cluster.registryDown,
     /** A pod fails on it that may fail anywhere. That alone could make a check fail, so by rule 11 the check blames nothing. */

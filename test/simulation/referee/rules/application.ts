@@ -6,6 +6,7 @@ export function applicationRules({ world, rollouts, commands, machines, pods, ho
     const machine = machines.byId(call.message.node.id);
     if (machine && !machines.isFirst(machine) && !(machine.booted && pods.hasReadyDaemons(machine)))
       seenFailing.add(machine);
+    if (machine && !machines.isFirst(machine) && pods.hasOnlyUnpulledPods(machine)) seenFailing.add(machine);
   });
 
   on('probed', (machine, { kind }) => kind !== 'ok' && seenFailing.add(machine));
