@@ -1,4 +1,4 @@
-import type { Peer, PodState, WorkloadKey } from '../model/cluster.ts';
+import { isSystemWorkload, type Peer, type PodState, type WorkloadKey } from '../model/cluster.ts';
 import { isHalted } from '../state/halts.ts';
 import type { HealthState } from '../state/health.ts';
 import { isTrial, type Rollout } from '../state/rollout.ts';
@@ -45,7 +45,7 @@ export function compare(
   const crashesOnTrial = alike.some((pod) => nodeOf(pod) && pod.crashing);
   return {
     template,
-    isDaemon: /^(DaemonSet|StaticPod)[./]/.test(workload),
+    isDaemon: isSystemWorkload(workload),
     pods: alike.length,
     failing: alike.filter(isFailing).length,
     brokenOnOld: brokenOnOld.filter((pod) => !crashesOnTrial || pod.crashing || pod.crashedLately).length,

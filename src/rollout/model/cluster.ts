@@ -188,6 +188,11 @@ export function isSystemPod({ kind }: Pod): boolean {
   return kind === 'daemon' || kind === 'mirror';
 }
 
+/** The same, by the key of a workload or of one of its templates. */
+export function isSystemWorkload(key: WorkloadKey): boolean {
+  return /^(DaemonSet|StaticPod)[./]/.test(key);
+}
+
 /** As for `kubectl drain`: DaemonSet and mirror pods stay, and finished ones have nothing to lose. */
 export function mustMove(pod: Pod): boolean {
   return !isSystemPod(pod) && pod.phase !== 'finished';

@@ -1,13 +1,21 @@
 import { troubleOnNode } from '../health/pod-gate.ts';
 import { settleMsOf, stuckMsOf } from '../health/pod-trouble.ts';
 import { historyReader, isOverdue } from '../health/streaks.ts';
-import { type ClusterNode, type ClusterView, mustMove, type Pod, type WorkloadKey } from '../model/cluster.ts';
+import {
+  type ClusterNode,
+  type ClusterView,
+  isSystemWorkload,
+  mustMove,
+  type Pod,
+  type WorkloadKey,
+} from '../model/cluster.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/policy.ts';
 import type { PoolNode, PoolView } from '../model/pool.ts';
 import type { Question } from '../model/question.ts';
+import { isHalted } from '../state/halts.ts';
 import { sizeOf } from '../state/ledger.ts';
-import { isOnTrial, presentNodes, rolesOf } from '../state/roles.ts';
-import { isGated, type Rollout } from '../state/rollout.ts';
+import { isOnTrial, isWrongRevision, presentNodes, rolesOf } from '../state/roles.ts';
+import { isGated, isTrial, type Rollout } from '../state/rollout.ts';
 import { isBlueGreen } from '../state/stages.ts';
 import { nextToScan } from './drain/pod-scan.ts';
 
@@ -80,6 +88,16 @@ function needsBaseline({ health: { baseline }, policy, startedAt }: Rollout, poo
   return pool.upgrade !== undefined && wereStarting && now - startedAt < 2 * settleMsOf(policy);
 }
 
+/**
+ * Rule 10. The old nodes are gone, no workload's pod has been seen Ready on the revision, and the next decision may call it
+ * good. With one such pod among 100 nodes, a sample of 20 would most likely miss the only evidence there is.
+ */
+function mayEndUnproved(rollout: Rollout, oldNodesLeft: number): boolean {
+  const { lifecycle, health } = rollout;
+  const mayEnd = oldNodesLeft === 0 && lifecycle.direction === 'forward' && !lifecycle.soak && !isHalted(rollout);
+  return mayEnd && isTrial(rollout) && (health.started ?? []).every(isSystemWorkload);
+}
+
 export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: ClusterView, now: number): NodesToInspect {
   const { direction, stage } = rollout.lifecycle;
   const { drains, ledger } = rollout.work;
@@ -121,7 +139,9 @@ export function nodesToInspect(rollout: Rollout, pool: PoolView, cluster: Cluste
 
   // Healthy new nodes take turns, by the clock, so that this needs no stored cursor.
   const turn = Math.floor(now / 1000) * HEALTHY_A_STEP;
-  const sampled = healthy.filter((_, index) => (index + turn) % healthy.length < HEALTHY_A_STEP);
+  const oldNodesLeft = nodes.filter(({ revision }) => isWrongRevision(rollout, revision)).length;
+  const sampleSize = mayEndUnproved(rollout, oldNodesLeft) ? MOST_IN_DOUBT : HEALTHY_A_STEP;
+  const sampled = healthy.filter((_, index) => (index + turn) % healthy.length < sampleSize);
   const unscanned = pool.upgrade ? [] : outdated.map((node) => ({ node }));
   const scanned = nextToScan(rollout, unscanned).map(({ node }) => node);
   const old = needsBaseline(rollout, pool, now)
