@@ -27,6 +27,8 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  ['finds the only pod among 27 new nodes before it calls them good', 1721638, /new-28.*halted +pod shop\/batch/s],
+  ['runs the smoke test on a failed node that recovered in place', 1723673, /unhealthy new-1.*types resume.*halted/s],
   [
     'does not count on a node of a revision that came and went unseen',
     1535900,

@@ -2,6 +2,7 @@ import { hooksAt } from '../model/hook.ts';
 import type { Observation } from '../model/observation.ts';
 import type { HealthState } from '../state/health.ts';
 import { hookKey, isOver } from '../state/hooks.ts';
+import { isWrongRevision } from '../state/roles.ts';
 import type { Rollout } from '../state/rollout.ts';
 import type { AssessedNode } from './assess.ts';
 import { judgeSmokeTests, type SmokeJudged, smokeTestOf } from './smoke-gate.ts';
@@ -25,8 +26,16 @@ export function acceptanceOf(
     hooksAt(policy, 'afterHealthy').length > 0 && lifecycle.direction !== 'abort' && lifecycle.stage !== 'close';
   const runsTest = smokeTestOf(rollout) !== undefined;
   const [tested, accepted] = [new Set(health.smokeTested), new Set(health.accepted)];
-  const isCandidate = ({ role, health: state, history }: AssessedNode): boolean =>
-    role === 'new' && state !== 'booting' && history?.wasHealthy !== false;
+  // A provider leaves a failed node in place. If that recovers it will serve, so it must be accepted like a new one.
+  const hasRecovered = ({ node, reading }: AssessedNode): boolean =>
+    observation.pool.upgrade !== undefined &&
+    node.id in health.failed &&
+    reading.kind === 'pass' &&
+    !(node.id in work.drains) &&
+    !isWrongRevision(rollout, node.revision);
+  const isToStay = (one: AssessedNode): boolean => one.role === 'new' || hasRecovered(one);
+  const isCandidate = (one: AssessedNode): boolean =>
+    isToStay(one) && one.health !== 'booting' && one.history?.wasHealthy !== false;
   const untested = runsTest
     ? assessed.filter((one) => isCandidate(one) && one.kube?.ready && !tested.has(one.node.id))
     : [];
@@ -51,9 +60,9 @@ export function acceptanceOf(
       };
     }
     const lacksTest = runsTest && one.onTrial && !tested.has(id);
-    const lacksHook = asksHooks && one.role === 'new' && !accepted.has(id);
+    const lacksHook = asksHooks && isToStay(one) && !accepted.has(id);
     if (!lacksTest && !lacksHook) return one;
-    if (one.role !== 'new') return { ...one, serving: false, untested: one.serving };
+    if (!isToStay(one)) return { ...one, serving: false, untested: one.serving };
     if (one.health !== 'healthy') return { ...one, serving: false };
     return { ...one, health: 'booting', serving: false, awaits: lacksTest ? 'smoke-test' : 'afterHealthy' };
   });

@@ -1,3 +1,4 @@
+import type { AssessedNode } from '../health/assess.ts';
 import type { Phase } from '../model/phase.ts';
 import type { UpgradeView } from '../model/pool.ts';
 import { counted, listed, withWayOut } from '../model/wording.ts';
@@ -108,6 +109,9 @@ export function whenDone(input: PlanInput, total: number): PlanResult {
     const wayOut = `Replace or mend what fails and run: noderoll resume ${poolName}. ${toGiveUp(rollout, poolName)}`;
     return found(input, { kind: 'obstacle', cause: 'provider-left-failing', text: withWayOut(cause, wayOut) });
   }
+  const isRecovering = ({ node, reading, health }: AssessedNode): boolean =>
+    node.id in failed && reading.kind === 'pass' && health === 'booting';
+  if (nodes.some(isRecovering)) return waiting(input, undefined, 'check-health');
   // The provider's own soak, where it had one, was the pool's soak.
   if (rollout.lifecycle.direction === 'back' || rollout.lifecycle.stage !== 'replace')
     return found(input, { kind: 'finished' });
