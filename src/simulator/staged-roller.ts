@@ -27,7 +27,7 @@ export class StagedRoller {
   readonly withheld = new Set<Machine>();
   /** The nodes that it has taken and not yet removed. Those in `going` are being drained. */
   private readonly taken = new Set<Machine>();
-  private readonly going = new Set<Machine>();
+  readonly going = new Set<Machine>();
   private readonly timeline: Timeline;
   private readonly group: Group;
   private readonly cluster: Kubernetes;

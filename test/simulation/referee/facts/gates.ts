@@ -27,7 +27,7 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
     return Object.assign(seen, { at: now, passes, fails });
   }
 
-  /** The old nodes that a new one can be compared with. */
+  /** The old nodes that a new one can be compared with. One that is being deleted may fail for that alone. */
   const controls = () =>
     group
       .live()
@@ -36,6 +36,7 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
           machine.image.name === rollouts.current()?.from &&
           machine.launchedAt < rollouts.current().since &&
           !machine.reclaimed &&
+          !world.staged?.going.has(machine) &&
           !machines.historyOf(machine).removalSent,
       );
 
