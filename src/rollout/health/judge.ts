@@ -121,9 +121,12 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     const inCheckpoint = before.lifecycle.soak?.kind === 'checkpoint' || undefined;
     return [[node.id, { ...pod, inCheckpoint, since: now }]];
   });
-  const newFailures = failing.length - toRetry.length + retries.confirmed;
+  const newFailures = failing.length - toRetry.length + retries.confirmed.length;
 
   const { health } = before;
+  const unconfirmed = [...(health.unconfirmed ?? []), ...toRetry.map(([id]) => id)].filter(
+    (id) => !retries.confirmed.includes(id),
+  );
   const rollout = withHealth(before, {
     ...memoryOfNodes(before, assessed, observation.pool, now),
     ...acceptance.health,
@@ -136,6 +139,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     started: startedTemplates(before, assessed),
     watched: watched.length > 0 ? watched : undefined,
     retries: unlessEmpty({ ...retries.open, ...Object.fromEntries(toRetry) }),
+    unconfirmed: unconfirmed.length > 0 ? unconfirmed : undefined,
     doubts: unlessEmpty({ ...doubts, ...retries.doubts }),
     reclaimed: unlessEmpty(reclaimedAfter(before, observation.pool, now)),
     outage: outage || undefined,

@@ -24,10 +24,15 @@ export function canRetry(
   return failedPod?.moves === true && weDrain && hasOldNode && observation.peers.has(failedPod.workload);
 }
 
+/** It failed by a pod, and the retry of that pod has ended without blaming it. */
+export function isCleared({ health }: Rollout, id: string): boolean {
+  return health.unconfirmed?.includes(id) === true && !health.retries?.[id];
+}
+
 export interface RetriesJudged {
   readonly open: ById<Retry>;
-  /** How many failures count from now on. */
-  readonly confirmed: number;
+  /** The nodes whose failures count from now on. */
+  readonly confirmed: readonly string[];
   /**
    * One failure is enough: it came in a checkpoint's soak, or a pod that never started on a new node has started on an
    * old one, and a second node would take as long again.
@@ -50,7 +55,8 @@ export function judgeRetries(
   const open: Record<string, Retry> = {};
   const doubts: Record<string, Doubt> = {};
   const effects: Effect[] = [];
-  let [confirmed, decisive] = [0, false];
+  const confirmed: string[] = [];
+  let decisive = false;
 
   for (const [id, retry] of retries) {
     const { workload, template, since, stuck, member } = retry;
@@ -85,7 +91,7 @@ export function judgeRetries(
       doubts[template] = { workload, text: text.replace(', unlike on old nodes', ''), pods: Math.max(1, left.length) };
       open[id] = retry;
     } else if (hasSuccessor || isOver) {
-      confirmed += 1;
+      confirmed.push(id);
       decisive ||= (stuck && startedOnOld) || retry.inCheckpoint === true;
     } else open[id] = retry;
   }

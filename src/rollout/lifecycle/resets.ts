@@ -34,6 +34,7 @@ export function resetForDirection(rollout: Rollout, direction: Direction): Rollo
     blamed: undefined,
     started: undefined,
     retries: undefined,
+    unconfirmed: undefined,
     comparisons: undefined,
     blindSince: undefined,
   });

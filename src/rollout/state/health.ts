@@ -94,6 +94,8 @@ export const healthSchema = fields({
   watched: ids.optional(),
   /** By node id. These are among `failed`, and not yet among `failures`. */
   retries: byId(retrySchema).optional(),
+  /** The nodes whose retry has not confirmed their failure, or not yet. They are replaced all the same. */
+  unconfirmed: ids.optional(),
   /** By template. */
   doubts: byId(doubtSchema).optional(),
   /** By node id, since when we know that a machine which the pool still lists is gone. */

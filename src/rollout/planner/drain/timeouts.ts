@@ -1,5 +1,6 @@
 import type { AssessedNode } from '../../health/assess.ts';
 import { isUnready, settleMsOf, stuckMsOf } from '../../health/pod-trouble.ts';
+import { isCleared } from '../../health/retries.ts';
 import { without } from '../../model/by-id.ts';
 import { mustMove, type Peer } from '../../model/cluster.ts';
 import { lasting, thenResume, withWayOut } from '../../model/wording.ts';
@@ -45,7 +46,7 @@ export function applyTimeouts(input: PlanInput, draining: readonly AssessedNode[
     if (!drain || drain.drainedAt !== undefined || now - drain.timedFrom <= timeoutMs) continue;
     if (!(node.id in rollout.health.failed) && awaitsVerdict(input, drain)) continue;
     const cause = `cannot drain ${kube?.name ?? node.id} in ${lasting(timeoutMs)}: ${drain.blocked ? '' : 'waiting for '}${drain.waitingFor}`;
-    const failure = rollout.health.failed[node.id];
+    const failure = isCleared(rollout, node.id) ? undefined : rollout.health.failed[node.id];
     // No budget holds a pod that has not started. If it is still there, our own writes have failed.
     const hasPendingPod = pods?.some((pod) => mustMove(pod) && pod.phase === 'pending' && pod.goneBy === undefined);
     // Only a rollback may delete the pods that a failed node has broken.
