@@ -27,6 +27,11 @@ const KEPT = [
 ];
 
 const KEPT_WITH_EXTRAS = [
+  [
+    'remembers that a pod failed on an old node too, once those are gone',
+    1765233,
+    /not counted as failed.*old-1 drained/s,
+  ],
   ['blames nothing for the drain of a node that its retry cleared', 1761038, /not counted as failed.*cannot drain/s],
   ['finds the only pod among 27 new nodes before it calls them good', 1721638, /new-28.*halted +pod shop\/batch/s],
   ['runs the smoke test on a failed node that recovered in place', 1723673, /unhealthy new-1.*types resume.*halted/s],

@@ -97,9 +97,15 @@ function hasServed(rollout: Rollout, { node, kube, role, history }: AssessedNode
   return isEvidence(rollout, node, role) && history?.wasHealthy !== false && (role === 'new' || !kube?.cordoned);
 }
 
-function blamedTemplates({ health }: Rollout, nodes: readonly AssessedNode[]): HealthState['blamed'] {
+/** A template that its retry has shown to fail on an old node too can no longer be said to have done well there. */
+function blamedTemplates(
+  { health }: Rollout,
+  nodes: readonly AssessedNode[],
+  failOnOld: readonly string[],
+): HealthState['blamed'] {
   const found = nodes.flatMap(({ reading }) => reading.failedPod?.template ?? []);
-  return found.length === 0 ? health.blamed : [...new Set([...(health.blamed ?? []), ...found])];
+  const blamed = [...new Set([...(health.blamed ?? []), ...found])].filter((template) => !failOnOld.includes(template));
+  return blamed.length > 0 ? blamed : undefined;
 }
 
 /** The health gates: assesses every node, counts the new ones that failed, and says whether the rollout may go on. */
@@ -135,7 +141,7 @@ export function judge(before: Rollout, observation: Observation, now: number): J
     failures: health.failures + newFailures,
     failuresUnweighed: undefined,
     newNodeServed: health.newNodeServed || assessed.some((one) => hasServed(before, one)),
-    blamed: blamedTemplates(before, assessed),
+    blamed: blamedTemplates(before, assessed, retries.failOnOld),
     started: startedTemplates(before, assessed),
     watched: watched.length > 0 ? watched : undefined,
     retries: unlessEmpty({ ...retries.open, ...Object.fromEntries(toRetry) }),

@@ -38,8 +38,10 @@ export interface RetriesJudged {
    * old one, and a second node would take as long again.
    */
   readonly decisive: boolean;
-  /** The templates that fail on old nodes too. */
+  /** The templates that fail on old nodes too, or that no old node took. */
   readonly doubts: ById<Doubt>;
+  /** The former alone. */
+  readonly failOnOld: readonly string[];
   readonly effects: readonly Effect[];
 }
 
@@ -56,6 +58,7 @@ export function judgeRetries(
   const doubts: Record<string, Doubt> = {};
   const effects: Effect[] = [];
   const confirmed: string[] = [];
+  const failOnOld: string[] = [];
   let decisive = false;
 
   for (const [id, retry] of retries) {
@@ -82,6 +85,7 @@ export function judgeRetries(
     if (failed && !startedOnOld) {
       const text = `${describeTrouble(failed)}, on an old node as on a new one`;
       doubts[template] = { workload, text, pods: failingOnOld.length };
+      failOnOld.push(template);
       effects.push(log('note', `is not counted as failed: ${text}`, id));
     } else if ((successors.length === 0 && left.length > 0 && left.every(hasStarted)) || (wasInDoubt && hasSuccessor)) {
       effects.push(log('note', 'is not counted as failed: its pods have started after all', id));
@@ -95,5 +99,5 @@ export function judgeRetries(
       decisive ||= (stuck && startedOnOld) || retry.inCheckpoint === true;
     } else open[id] = retry;
   }
-  return { open, confirmed, decisive, doubts, effects };
+  return { open, confirmed, decisive, doubts, failOnOld, effects };
 }
