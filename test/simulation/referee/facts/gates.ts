@@ -27,7 +27,10 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
     return Object.assign(seen, { at: now, passes, fails });
   }
 
-  /** The old nodes that a new one can be compared with. One that is being deleted may fail for that alone. */
+  /** A machine that Karpenter is deleting may fail for that alone, so no other is compared with it. */
+  const isBeingDeleted = (machine) => world.staged?.going.has(machine);
+
+  /** The old nodes that a new one can be compared with. */
   const controls = () =>
     group
       .live()
@@ -36,7 +39,7 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
           machine.image.name === rollouts.current()?.from &&
           machine.launchedAt < rollouts.current().since &&
           !machine.reclaimed &&
-          !world.staged?.going.has(machine) &&
+          !isBeingDeleted(machine) &&
           !machines.historyOf(machine).removalSent,
       );
 
@@ -49,7 +52,7 @@ export function watchGates({ commands, world, calls, rollouts, machines, pods, o
   /** Where other machines ail, nothing answers, or one whole zone fails, the image need not be the cause. */
   function mayBeShared(machine) {
     const booted = group.live().filter((one) => one.booted);
-    const near = booted.filter(({ zone }) => zone === machine.zone);
+    const near = booted.filter((one) => one.zone === machine.zone && !isBeingDeleted(one));
     const newElsewhere = booted.filter(({ zone, image }) => zone !== machine.zone && image === machine.image);
     const isZoneDown = near.length > 1 && !near.some(machines.answers) && newElsewhere.some(machines.answers);
     return world.outage || booted.some(({ mishap }) => mishap) || !booted.some(machines.answers) || isZoneDown;
