@@ -26,6 +26,18 @@ describe('a drain that cannot finish', () => {
     expect(scene.cluster.nodes.get('old-1').marks).toEqual([]);
   });
 
+  it('spends no checkpoint where every node is skipped', async () => {
+    const checkpoints = [{ at: 1, soakMs: MINUTE, approve: true }];
+    const scene = stage({
+      size: 2,
+      policy: { drain: { onTimeout: 'skip' }, maxSurge: 0, maxUnavailable: 1, checkpoints },
+    });
+    const web = scene.cluster.deploy({ name: 'web', replicas: 2, on: ['old-1', 'old-2'], budgets: [2] });
+    expect((await scene.roll()).outcome, scene.story()).toBe('halted: drain');
+    web.budgets = [1];
+    expect((await scene.order('resume')).reason).toContain('1 of 2 nodes are replaced and healthy');
+  });
+
   it('is forced only once its time is up', async () => {
     const scene = blocked({ onTimeout: 'force' });
     const writes = scene.writes();

@@ -51,6 +51,10 @@ export function planStageEnd(input: PlanInput, sets: NodeSets, batch: number): P
   if (!hasSoaks(rollout) || (stage !== 'replace' && stage !== 'soak')) return found(endStage(input, sets));
 
   const point = nextSoakPoint(input, sets.goal, batch);
+  // Every node was skipped. A checkpoint that passed now would be missing when `resume` takes them up again.
+  const noneReplaced = point.kind === 'checkpoint' && point.upTo === 0 ? nodesLeft(input, sets) : undefined;
+  if (noneReplaced) return found(noneReplaced);
+
   const { state, findings, effects } = soakAt(input, point);
   if (state === 'soaking') return { work: rollout.work, effects, findings, activity: { phase: 'soak', busy: false } };
   if (state === 'needs-approval') return found(...findings, awaitingApproval(input, point, size));
