@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Clock } from '../../ports/clock.ts';
 import type { Machine } from '../../ports/cluster.ts';
 import { type ClusterView, isControlPlane } from '../../rollout/model/cluster.ts';
-import { MINUTE_MS } from '../../rollout/model/policy.ts';
+import { MINUTE_MS, SECOND_MS } from '../../rollout/model/policy.ts';
 import { type Api, CONCURRENCY } from './api.ts';
 import { readControlPlane } from './control-plane.ts';
 import { likelyNames } from './matching.ts';
@@ -22,6 +22,7 @@ type Nodes = Pick<ClusterView, 'nodes' | 'strays' | 'foreignLabels' | 'controlPl
  */
 const MOST_BY_NAME = 100;
 const LARGEST_SHARE = 0.1;
+const COUNT_SERVES_MS = 30 * SECOND_MS;
 
 const nodeSchemaFor = byCount(nodeSchema);
 
@@ -84,6 +85,8 @@ export function nodeReader(api: Api, pool: string, clock: Clock) {
     const mayHaveMissedOne =
       sorted.nodes.size < machines.length && (!known.isPredictable || clock.now() - known.at > MINUTE_MS);
     if (mayHaveMissedOne) {
+      // The count stays the same if another pool loses a Node just as ours gains one, so it cannot serve for long.
+      if (!known.isPredictable && clock.now() - known.at > COUNT_SERVES_MS) return undefined;
       // A page of one Node says how many there are. If that is as expected, no Node has joined under another name.
       const page = await api.get(`${PATH}?limit=1`, firstPageSchema);
       const total = page && page.items.length + page.metadata.remainingItemCount;

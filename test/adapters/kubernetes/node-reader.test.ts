@@ -70,6 +70,18 @@ describe.skipIf(!programs('kubernetes'))('a small pool in a large cluster', () =
     expect((await read([old, first, second])).names).toContain('renamed-2');
   });
 
+  it('finds such a Node though another pool has lost one meanwhile', async () => {
+    const [old, young, foreign] = [machine(), machine(), machine()];
+    await join(old, 'renamed-3');
+    await join(foreign, 'foreign');
+    const { read, pass } = await pool();
+    await read([old]);
+    await join(young, 'renamed-4');
+    await rig.remove('foreign');
+    pass(31_000);
+    expect((await read([old, young])).names).toContain('renamed-4');
+  });
+
   it('shows our own last write, and a Node that keeps a mark after its machine has gone', async () => {
     const own = machine();
     const { metadata } = await join(own);
